@@ -12,7 +12,11 @@ type Request struct {
 	Params jsontext.Value
 	// Stateless is set for revision 2026-07-28 and later.
 	Stateless bool
-	Client    Client
+	// Capabilities is the client's capabilities object.
+	Capabilities jsontext.Value
+	// LogLevel is the lowest level of log lines that the client asked for, if it did.
+	LogLevel string
+	Client   Client
 }
 
 // Client is the MCP client behind a request, for as long as that request is open.
