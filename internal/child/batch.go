@@ -1,0 +1,49 @@
+package child
+
+import (
+	"errors"
+	"strings"
+)
+
+// batchLine is the command line on which cmd.exe runs a batch file, such as npx.cmd, so that
+// the program behind it receives args as they are and cmd.exe acts on none of them.
+func batchLine(script string, args []string) (string, error) {
+	words := []string{batchQuote(script)}
+	for _, arg := range args {
+		if strings.ContainsAny(arg, "\r\n\x00") {
+			return "", errors.New("a batch file cannot take an argument with a line break; run the program that it wraps")
+		}
+		// Scripts compare bare flags with %1, so those stay unquoted.
+		if arg == "" || strings.ContainsFunc(arg, specialToCmd) {
+			arg = batchQuote(arg)
+		}
+		words = append(words, arg)
+	}
+	return `cmd.exe /e:on /v:off /d /s /c "` + strings.Join(words, " ") + `"`, nil
+}
+
+func specialToCmd(r rune) bool {
+	return !strings.ContainsRune("-_./:@", r) && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
+}
+
+func batchQuote(arg string) string {
+	var quoted strings.Builder
+	quoted.WriteByte('"')
+	backslashes := 0
+	for _, r := range arg {
+		switch r {
+		case '"':
+			// Doubling keeps cmd.exe inside the quotes, which a backslash would not.
+			quoted.WriteString(strings.Repeat(`\`, backslashes) + `""`)
+		case '%':
+			// An empty slice of %cd% after each percent sign keeps %NAME% from expanding.
+			quoted.WriteString(`%%cd:~,%`)
+		default:
+			quoted.WriteRune(r)
+		}
+		if backslashes++; r != '\\' {
+			backslashes = 0
+		}
+	}
+	return quoted.String() + strings.Repeat(`\`, backslashes) + `"`
+}

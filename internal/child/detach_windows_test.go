@@ -1,0 +1,4 @@
+package child
+
+// detach does nothing: a process cannot leave its job.
+func detach() {}
