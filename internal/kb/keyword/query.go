@@ -1,0 +1,155 @@
+package keyword
+
+import (
+	"slices"
+	"strings"
+)
+
+// Query is a question or a few keywords, ready for ranking.
+type Query struct {
+	// Terms holds each term once.
+	Terms []QueryTerm
+	place map[Term]int // in Terms
+}
+
+// QueryTerm is a term and how much it counts beside a whole word.
+type QueryTerm struct {
+	Term   Term
+	Weight float32
+	kind   kind
+}
+
+// Parse reads a query. Words that only make it a question are left out, unless it has no others.
+func Parse(text string) Query {
+	s := scan(text)
+	defer s.release()
+	whole := s.query(func(token) bool { return true })
+	s.blankQuestionWords()
+	s.tokenise()
+	if q := s.query(s.tells); len(q.Terms) > 0 {
+		return q
+	}
+	return whole
+}
+
+func (s *scanner) query(keep func(token) bool) Query {
+	q := Query{place: make(map[Term]int, len(s.tokens))}
+	for _, t := range s.tokens {
+		if !keep(t) {
+			continue
+		}
+		term := QueryTerm{t.term, [...]float32{word: 1, part: 0.25, char: 1, pair: 0.5}[t.kind], t.kind}
+		if i, ok := q.place[t.term]; !ok {
+			q.place[t.term] = len(q.Terms)
+			q.Terms = append(q.Terms, term)
+		} else if t.kind == word {
+			q.Terms[i] = term
+		}
+	}
+	return q
+}
+
+// tells reports whether a token is more than a stop word. In capitals IT and WHO are names.
+func (s *scanner) tells(t token) bool {
+	return t.kind == char || t.kind == pair || t.to-t.from > 1 && s.letters[t.to-1].class == upper ||
+		!stopWords()[string(s.spell(t.from, t.to))]
+}
+
+func (s *scanner) blankQuestionWords() {
+	for i, l := range s.letters {
+		if l.class == gram && strings.ContainsRune(questionWords, l.r) && prefixAmong(s.letters[i:], notQuestions) == 0 {
+			for j := range prefixAmong(s.letters[i:], questionWords) {
+				s.letters[i+j].class = gap
+			}
+		}
+	}
+}
+
+// prefixAmong returns the length of the first of words that letters start with, or zero.
+func prefixAmong(letters []letter, words string) int {
+	for w := range strings.FieldsSeq(words) {
+		runes := []rune(w)
+		if len(runes) <= len(letters) && slices.EqualFunc(runes, letters[:len(runes)], func(r rune, l letter) bool { return r == l.r }) {
+			return len(runes)
+		}
+	}
+	return 0
+}
+
+func (t Term) chars() (first, second rune) { return rune(t >> runeBits), rune(t & (1<<runeBits - 1)) }
+
+func isParticle(r rune) bool { return strings.ContainsRune(particles, r) }
+
+// Matched is the share of the query that the text holds, from 0 to 1. It depends on no other
+// text, so one floor suits a collection of any size. A word counts as two characters, and a
+// character counts half when it is found without the neighbours that it has in the query.
+func (q Query) Matched(text Text) float64 {
+	found := make([]bool, len(q.Terms))
+	q.find(text.Title, func(i int, _ Span) { found[i] = true })
+	q.find(text.Body, func(i int, _ Span) { found[i] = true })
+	return q.Share(found)
+}
+
+// Share is [Query.Matched] for a text that is known to hold the terms marked in found.
+func (q Query) Share(found []bool) float64 {
+	paired := map[rune]bool{} // for each character that has neighbours, whether it was found with one
+	for i, t := range q.Terms {
+		if t.kind == pair {
+			a, b := t.Term.chars()
+			paired[a], paired[b] = paired[a] || found[i], paired[b] || found[i]
+		}
+	}
+	var got, all float64
+	for i, t := range q.Terms {
+		weight, credit := 2*float64(t.Weight), 1.0
+		switch t.kind {
+		case pair:
+			continue
+		case char:
+			r, _ := t.Term.chars()
+			if weight = 1; isParticle(r) {
+				weight = 0.2
+			}
+			if together, hasNeighbours := paired[r]; hasNeighbours && !together {
+				credit = 0.5
+			}
+		}
+		if all += weight; found[i] {
+			got += weight * credit
+		}
+	}
+	if got == 0 {
+		return 0
+	}
+	return got / all
+}
+
+// Span is a range of bytes.
+type Span struct{ Start, End int }
+
+// Highlights returns the places in text that match, in order and apart from each other.
+func (q Query) Highlights(text string) []Span {
+	var spans []Span
+	q.find(text, func(i int, span Span) {
+		if r, _ := q.Terms[i].Term.chars(); q.Terms[i].kind == char && isParticle(r) && len(q.Terms) > 1 {
+			return
+		}
+		for len(spans) > 0 && spans[len(spans)-1].End >= span.Start {
+			last := spans[len(spans)-1]
+			span, spans = Span{min(last.Start, span.Start), max(last.End, span.End)}, spans[:len(spans)-1]
+		}
+		spans = append(spans, span)
+	})
+	return spans
+}
+
+// find visits each occurrence in text of one of q.Terms.
+func (q Query) find(text string, visit func(term int, at Span)) {
+	s := scan(text)
+	defer s.release()
+	for _, t := range s.tokens {
+		if i, ok := q.place[t.term]; ok {
+			visit(i, Span{int(s.letters[t.from].start), int(s.letters[t.to-1].end)})
+		}
+	}
+}
