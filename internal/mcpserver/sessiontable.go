@@ -1,0 +1,116 @@
+package mcpserver
+
+import (
+	"crypto/rand"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"magpie/internal/mcpwire"
+)
+
+const (
+	maxSessions  = 10_000
+	maxSessionID = 128
+	sessionIdle  = time.Hour
+)
+
+// newSessionID writes into the id which questions the client can answer. That is all that
+// a call needs of its session, so any process can take up an id that it has never seen.
+// A client that forges one claims nothing that it could not claim in initialize.
+func newSessionID(capabilities jsontext.Value) string {
+	id := rand.Text()
+	for _, name := range []string{"sampling", "roots", "elicitation"} {
+		if mcpwire.Get(capabilities, name) != nil {
+			id += "." + name
+		}
+	}
+	if mcpwire.Get(capabilities, "elicitation", "url") != nil {
+		id += ".url"
+	}
+	return id
+}
+
+func capabilitiesIn(id string) jsontext.Value {
+	capabilities := mcpwire.Object{}
+	for _, name := range strings.Split(id, ".")[1:] {
+		switch name {
+		case "sampling", "roots", "elicitation":
+			capabilities[name] = mcpwire.Object{}
+		case "url":
+			capabilities["elicitation"] = mcpwire.Object{"form": mcpwire.Object{}, "url": mcpwire.Object{}}
+		}
+	}
+	return mcpwire.JSON(capabilities)
+}
+
+// sessionTable holds the sessions of streamable HTTP. Forgetting an idle one costs its client
+// only its log level and subscriptions.
+type sessionTable struct {
+	mu      sync.Mutex // guards the rest
+	entries map[sessionKey]*sessionEntry
+	swept   time.Time
+}
+
+// sessionKey has the token in it, so that no caller can enter another's session.
+type sessionKey struct {
+	token *knownToken
+	id    string
+}
+
+type sessionEntry struct {
+	*session
+	used bool // since the last sweep
+}
+
+// find returns the session with an id, making it if need be, unless the client has ended it.
+// A request without an id gets a session to itself.
+func (t *sessionTable) find(token *knownToken, id string, stopping <-chan struct{}) (*session, bool) {
+	if id == "" || len(id) > maxSessionID {
+		return newSession("", stopping), true
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entry := t.entries[sessionKey{token, id}]
+	if entry == nil {
+		t.sweep()
+		entry = &sessionEntry{session: newSession(id, stopping)}
+		entry.initialize(capabilitiesIn(id))
+		if len(t.entries) < maxSessions {
+			t.entries[sessionKey{token, id}] = entry
+		}
+	}
+	entry.used = true
+	entry.mu.Lock()
+	defer entry.mu.Unlock()
+	return entry.session, !entry.closed
+}
+
+// sweep forgets the sessions that have been idle since the last sweep. A full table is swept sooner.
+func (t *sessionTable) sweep() {
+	if since := time.Since(t.swept); since < time.Minute || since < sessionIdle && len(t.entries) < maxSessions {
+		return
+	}
+	kept := map[sessionKey]*sessionEntry{}
+	for key, entry := range t.entries {
+		entry.mu.Lock()
+		busy := len(entry.requests) > 0
+		entry.mu.Unlock()
+		if busy || entry.used {
+			kept[key], entry.used = entry, false
+		} else {
+			entry.close()
+		}
+	}
+	t.entries, t.swept = kept, time.Now()
+}
+
+func (t *sessionTable) abortAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entry := range t.entries {
+		entry.abort()
+	}
+}

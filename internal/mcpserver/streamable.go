@@ -1,0 +1,184 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"magpie/internal/mcpwire"
+	"magpie/internal/tool"
+)
+
+func (p *port) serveStreamable(w http.ResponseWriter, r *http.Request, token *knownToken) {
+	revision, id := r.Header.Get(mcpwire.HeaderVersion), r.Header.Get(mcpwire.HeaderSession)
+	if revision >= mcpwire.StatelessRevision {
+		id = ""
+	}
+	if r.Method != http.MethodPost && (id == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete) {
+		w.Header().Set("Allow", "POST")
+		writeProblem(w, http.StatusMethodNotAllowed, "method not allowed", "POST JSON-RPC here; clients of the older SSE transport connect to "+p.SSEPath)
+		return
+	}
+	sess, ok := p.sessions.find(token, id, p.open.Done())
+	switch {
+	case !ok:
+		writeRefusal(w, http.StatusNotFound, nil, mcpwire.Errorf(mcpwire.CodeInvalidRequest, "the session has ended; initialize a new one"))
+	case r.Method == http.MethodPost:
+		p.servePost(w, r, sess, token)
+	case r.Method == http.MethodGet:
+		p.serveAnnouncements(w, r, sess, token)
+	default:
+		sess.abort()
+	}
+}
+
+func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, token *knownToken) {
+	body, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	if batch := mcpwire.Unbatch(body); len(batch) > 0 {
+		p.respond(w, r, sess, false, func(send sender) (int, mcpwire.Frame) {
+			if frame, ok := p.answerBatch(r.Context(), batch, sess, token.caller, send); ok {
+				return http.StatusOK, frame
+			}
+			return http.StatusAccepted, mcpwire.Frame{}
+		})
+		return
+	}
+	m, refusal := mcpwire.Parse(body)
+	if refusal == nil && !m.IsRequest() {
+		sess.hear(m)
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	x := newExchange(m, sess, token.caller, nil)
+	if refusal == nil {
+		refusal = p.checkHeaders(r, x)
+	}
+	if refusal != nil {
+		writeRefusal(w, http.StatusBadRequest, m.ID, refusal)
+		return
+	}
+	ctx, listens := r.Context(), m.Method == "subscriptions/listen"
+	if listens {
+		var cancel context.CancelFunc
+		ctx, cancel = p.lifetime(ctx, token)
+		defer cancel()
+	}
+	if m.Method == "initialize" && !x.stateless() && !p.NoSessions {
+		w.Header().Set(mcpwire.HeaderSession, newSessionID(mcpwire.Get(m.Params, "capabilities")))
+	}
+	p.respond(w, r, sess, listens, func(send sender) (int, mcpwire.Frame) {
+		x.send = send
+		response := p.admit(ctx, x)
+		return statusOf(x, response.Error), response.Frame()
+	})
+}
+
+// respond writes what answer returns, and what it sends before that.
+func (p *port) respond(w http.ResponseWriter, r *http.Request, sess *session, mustStream bool, answer func(sender) (int, mcpwire.Frame)) {
+	accept := r.Header.Get("Accept")
+	if !mustStream && (p.JSONOnly || len(r.Header["Accept"]) == 1 && !strings.Contains(accept, "text/") && !strings.Contains(accept, "*/*")) {
+		status, frame := answer(sess.sendAside)
+		writeJSON(w, status, frame)
+		return
+	}
+	reply := newReply(w)
+	status, frame := answer(reply.send)
+	if reply.end() {
+		_ = mcpwire.WriteEvent(w, frame) // nothing can be done for a client that has gone
+	} else {
+		writeJSON(w, status, frame)
+	}
+}
+
+// sendAside serves a request whose response cannot be a stream. Its questions go by the session's
+// own stream. Its notifications are dropped, since there they could come after the result.
+func (s *session) sendAside(ctx context.Context, m mcpwire.Message) error {
+	s.mu.Lock()
+	outlet := s.outlet
+	s.mu.Unlock()
+	switch {
+	case !m.IsRequest():
+		return nil
+	case outlet == nil:
+		return errors.New("the calling client takes no event stream, so it cannot be asked")
+	}
+	return outlet.Send(ctx, m.Frame())
+}
+
+func statusOf(x *exchange, failure *mcpwire.Error) int {
+	switch {
+	case failure == nil:
+	case failure.Code == mcpwire.CodeUnsupportedVersion:
+		return http.StatusBadRequest
+	case !x.stateless():
+	case failure.Code == mcpwire.CodeMethodNotFound:
+		return http.StatusNotFound
+	case failure.Code == mcpwire.CodeInvalidParams, failure.Code == mcpwire.CodeMissingCapability:
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}
+
+// checkHeaders refuses a request whose headers tell a proxy something else than its body tells us.
+func (p *port) checkHeaders(r *http.Request, x *exchange) *mcpwire.Error {
+	inHeader, inBody := r.Header.Get(mcpwire.HeaderVersion), x.revision()
+	switch {
+	case inBody != "" && inBody != inHeader:
+		return mcpwire.Errorf(mcpwire.CodeHeaderMismatch, "the %s header must be %.40q, as in _meta", mcpwire.HeaderVersion, inBody)
+	case inHeader < mcpwire.StatelessRevision:
+		return checkRevision(inHeader)
+	case inBody == "":
+		return mcpwire.Errorf(mcpwire.CodeInvalidParams, "_meta lacks %q", mcpwire.MetaVersion)
+	}
+	var schema jsontext.Value
+	if name := mcpwire.Text(mcpwire.Get(x.Params, "name")); x.Method == "tools/call" && x.caller.MayUse(name) {
+		t, _ := p.opts.Tools.Lookup(name)
+		schema = t.Schema
+	}
+	for name, want := range mcpwire.Mirror(x.Message, schema) {
+		same := slices.EqualFunc(r.Header[name], want, func(got, want string) bool {
+			decoded, err := mcpwire.DecodeHeader(got)
+			return err == nil && decoded == want
+		})
+		if !same {
+			return mcpwire.Errorf(mcpwire.CodeHeaderMismatch, "the %s header is %.80q, but the body has %.80q", name, r.Header[name], want)
+		}
+	}
+	return nil
+}
+
+func checkRevision(revision string) *mcpwire.Error {
+	if revision == "" || revision == mcpwire.SessionRevision || slices.Contains(mcp.SupportedProtocolVersions(), revision) {
+		return nil
+	}
+	refusal := mcpwire.Errorf(mcpwire.CodeUnsupportedVersion, "unsupported protocol version")
+	refusal.Data, _ = tool.Marshal(mcp.UnsupportedProtocolVersionData{Supported: mcp.SupportedProtocolVersions(), Requested: revision})
+	return refusal
+}
+
+// serveAnnouncements holds a session's GET stream. A newer one takes over from an older,
+// which the client may have lost without our noticing.
+func (p *port) serveAnnouncements(w http.ResponseWriter, r *http.Request, sess *session, token *knownToken) {
+	ctx, cancel := p.lifetime(r.Context(), token)
+	defer cancel()
+	ctx, end, refusal := sess.begin(ctx, jsontext.Value("stream"))
+	if refusal != nil {
+		writeRefusal(w, http.StatusServiceUnavailable, nil, refusal)
+		return
+	}
+	defer end()
+	reply, outlet := newReply(w), mcpwire.NewOutbox()
+	defer reply.end()
+	defer p.attach(sess, token.caller, outlet)()
+	if reply.writeText(":\n\n") == nil {
+		_ = outlet.Run(ctx.Done(), reply.writeEvent) // the client reconnects if it still wants to
+	}
+}
