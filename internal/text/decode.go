@@ -4,14 +4,15 @@ package text
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/simplifiedchinese"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"magpie/internal/tool"
 )
@@ -25,37 +26,110 @@ type Decoder struct {
 // Decode reads data in the encoding that its BOM gives, else in named (what the source or an
 // encoding argument says), else as UTF-8, or in the legacy encoding if it is not valid UTF-8.
 func (d Decoder) Decode(data []byte, named string) (string, error) {
-	label := named
-	switch {
-	case named != "":
-	case utf8.Valid(data):
-		label = "utf-8"
-	default:
-		label = cmp.Or(d.Legacy, "gb18030")
-	}
-	enc, err := Lookup(label)
+	enc, err := d.Choose(data, named)
 	if err != nil {
 		return "", err
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(enc.NewDecoder()), data)
-	text := string(decoded)
-	damaged := strings.Count(text, "\uFFFD") - bytes.Count(data, []byte("\uFFFD"))
-	// A page or mail that names its encoding is still worth reading with a few bad bytes.
-	if named != "" {
-		damaged -= len(text) / 100
+	decoded, err := enc.Decode(data)
+	if err != nil {
+		return "", err
 	}
-	if err != nil || damaged > 0 || strings.Contains(text, "\x00") {
-		return "", tool.Errorf(tool.Unreadable,
-			"the content is not %s text; if it is text, name its encoding with the encoding argument (such as utf-16le, big5 or shift_jis)", label)
-	}
-	return text, nil
+	return string(decoded), nil
 }
 
-// Lookup finds an encoding by any name that browsers know.
+// Choose returns the encoding in which [Decoder.Decode] reads data.
+func (d Decoder) Choose(data []byte, named string) (Encoding, error) {
+	return d.choose(data, named, utf8.Valid(data))
+}
+
+// ChooseAt is Choose for content too large to hold. It reads r through buf.
+func (d Decoder) ChooseAt(r io.ReaderAt, named string, buf []byte) (Encoding, error) {
+	var head []byte
+	for offset := int64(0); ; {
+		n, err := r.ReadAt(buf, offset)
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
+			return Encoding{}, err
+		}
+		if offset == 0 {
+			head = bytes.Clone(buf[:min(n, 4)])
+		}
+		if !atEnd {
+			n = wholeRunes(buf[:n])
+		}
+		if valid := utf8.Valid(buf[:n]); !valid || atEnd {
+			return d.choose(head, named, valid)
+		}
+		offset += int64(n)
+	}
+}
+
+// wholeRunes is the length of data without a last character that may go on beyond it.
+func wholeRunes(data []byte) int {
+	for i := len(data) - 1; i > 0 && i >= len(data)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(data[i]) {
+			return i
+		}
+	}
+	return len(data)
+}
+
+var byteOrderMarks = [...]struct{ mark, label string }{
+	{"\xEF\xBB\xBF", "utf-8"},
+	{"\xFF\xFE\x00\x00", "utf-32le"}, // before the mark that it starts with
+	{"\x00\x00\xFE\xFF", "utf-32be"},
+	{"\xFF\xFE", "utf-16le"},
+	{"\xFE\xFF", "utf-16be"},
+	{"\x84\x31\x95\x33", "gb18030"},
+}
+
+func (d Decoder) choose(head []byte, named string, validUTF8 bool) (Encoding, error) {
+	enc := Encoding{Name: cmp.Or(named, "utf-8"), named: named != ""}
+	if named == "" && !validUTF8 {
+		enc.Name = cmp.Or(d.Legacy, "gb18030")
+	}
+	for _, bom := range byteOrderMarks {
+		if bytes.HasPrefix(head, []byte(bom.mark)) {
+			enc.Name, enc.BOM = bom.label, bom.mark
+			break
+		}
+	}
+	var err error
+	if enc.codec, err = Lookup(enc.Name); err != nil {
+		return Encoding{}, err
+	}
+	if name, err := htmlindex.Name(enc.codec); err == nil {
+		enc.Name = name
+	}
+	enc.verbatim = validUTF8 && enc.Name == "utf-8"
+	return enc, nil
+}
+
+// Lookup finds an encoding by any name that browsers know, or a common one from Python or Windows.
 func Lookup(label string) (encoding.Encoding, error) {
-	enc, err := htmlindex.Get(label)
+	name := label
+	switch strings.ToLower(label) {
+	case "utf-32le":
+		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), nil
+	case "utf-32be":
+		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), nil
+	case "utf-8-sig":
+		name = "utf-8"
+	case "utf-16-le", "utf-16-be", "latin-1":
+		i := strings.LastIndex(label, "-")
+		name = label[:i] + label[i+1:]
+	case "cp936":
+		name = "gbk"
+	case "cp950":
+		name = "big5"
+	case "cp932":
+		name = "shift_jis"
+	case "cp949":
+		name = "euc-kr"
+	}
+	enc, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, tool.Errorf(tool.Invalid, "unknown encoding %q; try utf-8, gb18030, big5, shift_jis or utf-16le", label)
+		return nil, tool.Errorf(tool.Invalid, "unknown encoding %.40q; try utf-8, gb18030, big5, shift_jis or utf-16le", label)
 	}
 	if enc == simplifiedchinese.GBK {
 		return simplifiedchinese.GB18030, nil // what files labelled GBK or GB2312 really hold
