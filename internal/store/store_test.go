@@ -1,0 +1,196 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"magpie/internal/store"
+	"magpie/internal/store/storetest"
+	"magpie/internal/tool"
+)
+
+func TestProcessesThatStartTogetherAgree(t *testing.T) {
+	opts := storetest.Options(t)
+	got := make([]string, 6)
+	var started sync.WaitGroup
+	for i := range got {
+		s := storetest.Open(t, opts)
+		started.Go(func() {
+			var err error
+			if got[i], err = s.SettingOr(t.Context(), "token", fmt.Sprint("mine", i)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	started.Wait()
+	for _, token := range got {
+		if token == "" || token != got[0] {
+			t.Fatalf("tokens differ: %q", got)
+		}
+	}
+}
+
+func TestTextThatPostgresRefusesIsStored(t *testing.T) {
+	s := storetest.New(t)
+	if err := s.SetSetting(t.Context(), "k", "a\x00b\xff$1"); err != nil {
+		t.Fatal(err)
+	}
+	if got, _, err := s.Setting(t.Context(), "k"); got != "a\uFFFDb\uFFFD$1" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestDatabaseIsPrivateInAnyFolder(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "我的 data+100% #1&2", "magpie.db")
+	s := storetest.Open(t, store.Options{Path: path})
+	if err := s.SetSetting(t.Context(), "k", "v"); err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{path, path + "-wal"} {
+		info, err := os.Stat(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has mode %v", file, info.Mode())
+		}
+	}
+}
+
+func TestUnusableDatabaseIsExplainedAndRetried(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "magpie.db")
+	if err := os.WriteFile(path, []byte(strings.Repeat("not a database ", 100)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := storetest.Open(t, store.Options{Path: path})
+	if err := s.Ping(t.Context()); tool.CodeOf(err) != tool.Unavailable || !strings.Contains(err.Error(), "damaged") {
+		t.Fatalf("got %v", err)
+	}
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Ping(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestHintsCrossProcesses(t *testing.T) {
+	opts := storetest.Options(t)
+	here, there := storetest.Open(t, opts), storetest.Open(t, opts)
+	changed, cancel := here.Subscribe("inbox")
+	defer cancel()
+	other, cancel := here.Subscribe("other")
+	defer cancel()
+	<-changed // everyone is woken once listening has begun
+	select {
+	case <-other:
+	default:
+	}
+	there.Notify(t.Context(), "inbox")
+	<-changed
+	select {
+	case <-other:
+		t.Error("another topic was woken")
+	default:
+	}
+}
+
+func TestLeaseIsExclusiveUntilItLapses(t *testing.T) {
+	s, ctx := storetest.New(t), t.Context()
+	acquire := func(holder string, ttl time.Duration, want bool) store.Lease {
+		t.Helper()
+		lease, won, err := s.Acquire(ctx, "link", holder, ttl)
+		if err != nil || won != want {
+			t.Fatalf("%s: won %v, want %v (%v)", holder, won, want, err)
+		}
+		return lease
+	}
+	first := acquire("a", time.Hour, true)
+	if theirs := acquire("b", time.Hour, false); theirs.Holder != "a" {
+		t.Errorf("holder is %q", theirs.Holder)
+	}
+	if renewed := acquire("a", 0, true); renewed.Fence != first.Fence {
+		t.Error("renewing changed the fence")
+	}
+	if second := acquire("b", time.Hour, true); second.Fence <= first.Fence {
+		t.Error("taking over did not raise the fence")
+	}
+	if err := s.Release(ctx, first); err != nil {
+		t.Fatal(err)
+	}
+	acquire("a", time.Hour, false) // a stale release frees nothing
+}
+
+func TestHoldPassesToAnotherProcess(t *testing.T) {
+	opts := storetest.Options(t)
+	holding := make(chan context.CancelFunc)
+	var running, holders sync.WaitGroup
+	var mu sync.Mutex
+	for range 2 {
+		s := storetest.Open(t, opts)
+		ctx, stop := context.WithCancel(t.Context())
+		holders.Add(1)
+		running.Go(func() {
+			s.Hold(ctx, "job", func(ctx context.Context, _ store.Lease) {
+				if !mu.TryLock() {
+					t.Error("two holders at once")
+					return
+				}
+				defer mu.Unlock()
+				holding <- stop
+				<-ctx.Done()
+				holders.Done()
+			})
+		})
+	}
+	(<-holding)()
+	(<-holding)()
+	holders.Wait()
+	running.Wait()
+}
+
+func TestAuditTrail(t *testing.T) {
+	s, ctx := storetest.New(t), t.Context()
+	start := time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC)
+	var calls []store.AuditedCall
+	for i := range 250 {
+		call := store.AuditedCall{At: start.Add(time.Duration(i) * time.Second), Caller: "owner", Tool: "get_time", Micros: 10, Outcome: store.Succeeded}
+		if i%50 == 0 {
+			call.Caller, call.Tool, call.Outcome = "bot", "fs_read", "DENIED"
+		}
+		calls = append(calls, call)
+	}
+	if err := s.AddAudit(ctx, calls); err != nil {
+		t.Fatal(err)
+	}
+	count := func(f store.AuditFilter, want int) {
+		t.Helper()
+		f.Limit = 1000
+		if got, err := s.Audit(ctx, f); len(got) != want {
+			t.Errorf("%+v: %d calls, want %d (%v)", f, len(got), want, err)
+		}
+	}
+	count(store.AuditFilter{}, 250)
+	count(store.AuditFilter{Caller: "bot", Outcome: "failed"}, 5)
+	count(store.AuditFilter{Tool: "get_time", Outcome: "DENIED"}, 0)
+	count(store.AuditFilter{After: 10, Before: 21}, 10)
+	totals, err := s.AuditTotals(ctx, start, 2*time.Minute)
+	if len(totals) != 3 || totals[0].Calls != 120 || totals[0].Errors != 3 || totals[0].Micros != 1200 {
+		t.Errorf("totals: %+v, %v", totals, err)
+	}
+	if err := s.PruneAudit(ctx, start.Add(time.Minute), 1000); err != nil {
+		t.Fatal(err)
+	}
+	count(store.AuditFilter{}, 190)
+	if err := s.PruneAudit(ctx, start, 7); err != nil {
+		t.Fatal(err)
+	}
+	count(store.AuditFilter{}, 7)
+}
