@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -85,6 +86,8 @@ func Parse(frame []byte) (Message, *Error) {
 	switch kind := m.ID.Kind(); {
 	case err != nil:
 		return Message{ID: FindID(frame, frame)}, Errorf(CodeParse, "the message is not one JSON object: %v", err)
+	case !utf8.Valid(frame):
+		return Message{ID: FindID(frame, frame)}, Errorf(CodeParse, "the message is not UTF-8, as JSON must be")
 	case m.ID != nil && kind != '"' && kind != '0':
 		return Message{}, Errorf(CodeInvalidRequest, `"id" must be a string or a number`)
 	case string(version) != `"2.0"`:
@@ -138,7 +141,7 @@ func split(frame []byte, visit func(name []byte, value jsontext.Value)) error {
 func FindID(head, tail []byte) jsontext.Value {
 	var id jsontext.Value
 	keep := func(name []byte, value jsontext.Value) {
-		if string(name) == `"id"` && (value.Kind() == '"' || value.Kind() == '0') {
+		if string(name) == `"id"` && utf8.Valid(value) && (value.Kind() == '"' || value.Kind() == '0') {
 			id = value.Clone()
 		}
 	}
