@@ -10,6 +10,7 @@
 //	                           and with a host, only while the BaseURL beside it is on that host
 //	range:"1,65535"            the numbers allowed
 //	enum:"a,b"                 the words allowed
+//	restart:"true"             an edit takes effect only at the next start
 //	doc:"text"                 its comment in the examples
 //	example:"yaml"             a sample of a map or list, shown commented out
 //
@@ -70,8 +71,8 @@ type Services struct {
 
 // Storage says where magpie keeps its own state.
 type Storage struct {
-	URL       secret.String `key:"url" env:"MAGPIE_STORAGE_URL" doc:"postgres://user:password@host/database. Empty keeps everything in data/magpie.db."`
-	AuditDays int           `key:"audit_days" default:"30" range:"1,3650" doc:"How long the audit trail is kept."`
+	URL       secret.String `key:"url" restart:"true" env:"MAGPIE_STORAGE_URL" doc:"postgres://user:password@host/database. Empty keeps everything in data/magpie.db."`
+	AuditDays int           `key:"audit_days" restart:"true" default:"30" range:"1,3650" doc:"How long the audit trail is kept."`
 }
 
 func (s *Storage) finish(l *loader) {

@@ -49,10 +49,7 @@ type loader struct {
 
 // Load reads and checks the settings. Its error is an [*Error].
 func Load(src Source) (*Config, error) {
-	l := &loader{cfg: &Config{env: environment{process: os.LookupEnv}}, origin: map[string]string{}}
-	if src.LookupEnv != nil {
-		l.cfg.env.process = src.LookupEnv
-	}
+	l := newLoader(src)
 	if err := l.load(src); err != nil {
 		l.problems = append(l.problems, err.Error())
 	}
@@ -60,6 +57,20 @@ func Load(src Source) (*Config, error) {
 		return nil, &Error{l.problems}
 	}
 	return l.cfg, nil
+}
+
+// Locate returns the config file that [Load] would read, if any, and its folder or else the home.
+func Locate(src Source) (file, dir string, err error) {
+	l := newLoader(src)
+	err = l.locate(src)
+	return l.cfg.File, l.cfg.Dir, err
+}
+
+func newLoader(src Source) *loader {
+	if src.LookupEnv == nil {
+		src.LookupEnv = os.LookupEnv
+	}
+	return &loader{cfg: &Config{env: environment{process: src.LookupEnv}}, origin: map[string]string{}}
 }
 
 func (l *loader) load(src Source) error {

@@ -21,13 +21,13 @@ const (
 type Server struct {
 	Name               string           `key:"name" default:"magpie"`
 	Instructions       string           `key:"instructions" doc:"Replaces what a model is told about when to remember and when to search."`
-	Transport          string           `key:"transport" default:"stdio" env:"ASTRBOT_MCP_TRANSPORT" enum:"stdio,sse,streamable-http,streamable_http,streamablehttp,http" doc:"What magpie does with no subcommand: stdio, or serve for any other value."`
-	Host               string           `key:"host" default:"127.0.0.1" env:"MAGPIE_HOST,ASTRBOT_MCP_HOST,QQ_MCP_HOST" doc:"0.0.0.0 opens the port to other machines and containers."`
-	Port               int              `key:"port" default:"8765" env:"MAGPIE_PORT,ASTRBOT_MCP_PORT,QQ_MCP_PORT" range:"0,65535"`
-	StreamableHTTPPath string           `key:"streamable_http_path" default:"/mcp" env:"QQ_MCP_PATH"`
-	SSEPath            string           `key:"sse_path" default:"/sse"`
-	MessagePath        string           `key:"message_path" default:"/messages/"`
-	MountPath          string           `key:"mount_path" default:"/" doc:"The prefix under which a reverse proxy shows magpie to SSE clients."`
+	Transport          string           `key:"transport" restart:"true" default:"stdio" env:"ASTRBOT_MCP_TRANSPORT" enum:"stdio,sse,streamable-http,streamable_http,streamablehttp,http" doc:"What magpie does with no subcommand: stdio, or serve for any other value."`
+	Host               string           `key:"host" restart:"true" default:"127.0.0.1" env:"MAGPIE_HOST,ASTRBOT_MCP_HOST,QQ_MCP_HOST" doc:"0.0.0.0 opens the port to other machines and containers."`
+	Port               int              `key:"port" restart:"true" default:"8765" env:"MAGPIE_PORT,ASTRBOT_MCP_PORT,QQ_MCP_PORT" range:"0,65535"`
+	StreamableHTTPPath string           `key:"streamable_http_path" restart:"true" default:"/mcp" env:"QQ_MCP_PATH"`
+	SSEPath            string           `key:"sse_path" restart:"true" default:"/sse"`
+	MessagePath        string           `key:"message_path" restart:"true" default:"/messages/"`
+	MountPath          string           `key:"mount_path" restart:"true" default:"/" doc:"The prefix under which a reverse proxy shows magpie to SSE clients."`
 	StatelessHTTP      bool             `key:"stateless_http" doc:"Hand out no session ids."`
 	JSONResponse       bool             `key:"json_response" doc:"Always answer in plain JSON, which leaves no way to relay progress."`
 	AuthToken          secret.String    `key:"auth_token" env:"MAGPIE_TOKEN,ASTRBOT_MCP_AUTH_TOKEN,QQ_MCP_ACCESS_TOKEN" doc:"The owner's token. With none, the first run makes one and keeps it."`

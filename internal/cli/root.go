@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"magpie/internal/app"
+	"magpie/internal/config"
+	"magpie/internal/tool"
+)
+
+func (c *cli) rootCommand() *cobra.Command {
+	var checkConfig, listTools bool
+	root := &cobra.Command{
+		Use:   "magpie",
+		Short: "Tools, memory and QQ for a chat bot or an agent, through one MCP endpoint",
+		Example: `  magpie serve                         start, and print how to connect
+  magpie kb add ./notes                learn a folder
+  magpie call get_weather location=厦门   run any tool`,
+		Version:          app.Version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { c.running = true },
+		// With no subcommand, this is AstrBot-MCP's command line.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case checkConfig:
+				return c.checkConfig(cmd)
+			case listTools:
+				return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
+					a.AwaitTools(ctx, "")
+					for _, t := range a.Catalog.List(tool.Owner("cli")) {
+						fmt.Fprintf(c.stdout, "%s\t%s\n", t.Name, summary(t))
+					}
+					return nil
+				})
+			case cmd.Flags().NFlag() == 0 && isTerminal(c.stdin):
+				return cmd.Help()
+			}
+			return c.serveAsConfigured(cmd)
+		},
+	}
+	root.PersistentFlags().StringVarP(&c.configFile, "config", "c", "", "the config file (YAML or JSON)")
+	root.PersistentFlags().StringVar(&c.envFile, "env-file", "", "a file of variables (default: .env beside the config)")
+	root.PersistentFlags().String("log-level", "", "DEBUG, INFO, WARNING or ERROR")
+	root.Flags().String("transport", "", "serve over stdio, sse or streamable-http")
+	root.Flags().String("host", "", "the address to listen on")
+	root.Flags().Int("port", 0, "the port to listen on")
+	root.Flags().BoolVar(&checkConfig, "check-config", false, "print the settings as JSON, with secrets hidden")
+	root.Flags().BoolVar(&listTools, "list-tools", false, "print each tool's name and summary")
+
+	root.AddCommand(slices.Concat(
+		c.serveCommands(), c.toolCommands(), c.kbCommands(), c.chatCommands(), c.loginCommands(), c.hostCommands(),
+		[]*cobra.Command{c.initCommand()},
+	)...)
+	return root
+}
+
+func (c *cli) checkConfig(cmd *cobra.Command) error {
+	cfg, err := config.Load(c.source(cmd, app.OneShot))
+	if err != nil {
+		return err
+	}
+	for _, warning := range cfg.Warnings {
+		fmt.Fprintln(c.stderr, "warning:", warning)
+	}
+	shown, err := tool.Marshal(cfg.Shown())
+	if err == nil {
+		err = shown.Indent(jsontext.WithIndent("  "))
+	}
+	if err == nil {
+		_, err = fmt.Fprintf(c.stdout, "%s\n", []byte(shown))
+	}
+	return err
+}
+
+// serveAsConfigured serves over the transport that the settings name.
+func (c *cli) serveAsConfigured(cmd *cobra.Command) error {
+	// Whether this is stdio is decided without the working directory, unless a person is typing.
+	source := c.source(cmd, app.Stdio)
+	source.WorkDir = isTerminal(c.stdin) || cmd.Flags().Changed("host") || cmd.Flags().Changed("port")
+	cfg, err := config.Load(source)
+	if err != nil {
+		return err
+	}
+	if cfg.Server.Transport == config.Stdio {
+		return c.stdio(cmd, "")
+	}
+	return c.serve(cmd)
+}
