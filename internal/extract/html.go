@@ -34,6 +34,8 @@ type Page struct {
 	Links []Link
 	// Whole reports that Text is the whole page, as asked or because little main text was found.
 	Whole bool
+	// MovedTo is where a page with next to no text sends its reader by a meta refresh.
+	MovedTo string
 }
 
 // Link is a link on a page.
@@ -50,6 +52,7 @@ func HTML(source string, opts HTMLOptions) (Page, error) {
 	}
 	page := Page{Title: htmlTitle(doc)}
 	base := htmlBase(doc, opts.Base)
+	refresh := htmlRefresh(doc, base)
 	tidyHTML(doc)
 
 	var main textSet
@@ -60,7 +63,9 @@ func HTML(source string, opts HTMLOptions) (Page, error) {
 	if opts.Links {
 		page.Links = htmlLinks(doc, base, main)
 	}
-	page.Text = htmlMarkdown(doc, main)
+	if page.Text = htmlMarkdown(doc, main); len(page.Text) < littleText {
+		page.MovedTo = refresh
+	}
 	return page, nil
 }
 
@@ -126,12 +131,35 @@ func htmlBase(doc *html.Node, address *url.URL) *url.URL {
 	return address
 }
 
+// htmlRefresh reads a tag such as <meta http-equiv=refresh content="0; url=/new">.
+func htmlRefresh(doc *html.Node, base *url.URL) string {
+	meta := findNode(doc, func(n *html.Node) bool {
+		return n.DataAtom == atom.Meta && strings.EqualFold(htmlAttr(n, "http-equiv"), "refresh")
+	})
+	if meta == nil {
+		return ""
+	}
+	delay, href, _ := strings.Cut(htmlAttr(meta, "content"), ";")
+	if before, after, _ := strings.Cut(href, "="); strings.EqualFold(strings.TrimSpace(before), "url") {
+		href = after
+	}
+	href = strings.Trim(href, `"' `)
+	target, err := base.Parse(href)
+	// After ten seconds or more it is a page that renews itself, or a session that ends.
+	if err != nil || href == "" || len(strings.TrimSpace(delay)) > 1 || !isWebURL(target) {
+		return ""
+	}
+	return target.String()
+}
+
+func isWebURL(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
+
 func htmlLinks(doc *html.Node, base *url.URL, main textSet) []Link {
 	var inMain, elsewhere []Link
 	for n := range elementsWhere(doc, func(n *html.Node) bool { return n.DataAtom == atom.A && htmlAttr(n, "href") != "" }) {
 		href := strings.TrimSpace(htmlAttr(n, "href"))
 		target, err := base.Parse(href)
-		if err != nil || strings.HasPrefix(href, "#") || target.Scheme != "http" && target.Scheme != "https" {
+		if err != nil || strings.HasPrefix(href, "#") || !isWebURL(target) {
 			continue
 		}
 		label, _ := text.Cut(cmp.Or(lineOf(n), htmlAttr(n, "title")), 120)
