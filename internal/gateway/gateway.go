@@ -83,8 +83,8 @@ type Options struct {
 	Version string
 	// Publish takes all of the gateway's tools whenever they change.
 	Publish func([]tool.Tool)
-	// Taken reports whether a built-in tool has a name.
-	Taken func(name string) bool
+	// Taken returns the names of the built-in tools.
+	Taken func() []string
 	// Call is the catalog's, so that mcp_call_tool meets the same policy as a direct call.
 	Call func(context.Context, tool.Call) tool.Result
 	// Announce takes notifications that belong to no call. It must not block.
@@ -143,7 +143,7 @@ func (g *Gateway) Apply(settings Settings) {
 }
 
 // Run keeps the upstreams connected until ctx ends, and returns when their programs are gone.
-func (g *Gateway) Run(ctx context.Context) error {
+func (g *Gateway) Run(ctx context.Context) {
 	g.mu.Lock()
 	g.ctx = ctx
 	g.startNew()
@@ -155,7 +155,6 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	g.mu.Unlock()
 	g.running.Wait()
-	return nil
 }
 
 func (g *Gateway) startNew() {

@@ -14,6 +14,11 @@ import (
 	"magpie/internal/tool"
 )
 
+// IsMetaTool reports whether name is that of one of the gateway's own tools.
+func IsMetaTool(name string) bool {
+	return slices.Contains([]string{"mcp_list_servers", "mcp_list_tools", "mcp_search_tools", "mcp_call_tool"}, name)
+}
+
 // metaTools let a model find and call upstream tools that are not in its list. Where
 // they are in its list, only the servers' status is worth the space.
 func (g *Gateway) metaTools() []tool.Tool {

@@ -86,10 +86,8 @@ func (g *Gateway) mergeLocked() {
 			}
 		}
 	}
-	published := g.metaTools()
-	tools.assign(g.settings.Names, func(name string) bool {
-		return g.opts.Taken(name) || slices.ContainsFunc(published, func(t tool.Tool) bool { return t.Name == name })
-	})
+	published, taken := g.metaTools(), g.opts.Taken()
+	tools.assign(g.settings.Names, func(name string) bool { return IsMetaTool(name) || slices.Contains(taken, name) })
 	prompts.assign(g.settings.Names, nil)
 	for _, m := range v.mounts {
 		m.tools = slices.DeleteFunc(m.tools, func(t offeredTool) bool { return tool.Match(g.settings.Deny, t.Name) })

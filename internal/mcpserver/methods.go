@@ -34,11 +34,8 @@ func page(name string, entries []jsontext.Value) jsontext.Value {
 
 func (s *Server) callTool(ctx context.Context, x *exchange) (jsontext.Value, error) {
 	call := tool.Call{Name: mcpwire.Text(mcpwire.Get(x.Params, "name")), Args: mcpwire.Get(x.Params, "arguments"), Caller: x.caller}
-	_, known := s.opts.Tools.Lookup(call.Name)
-	if !known {
-		// A client from before a restart calls without listing first.
-		s.opts.Upstreams.Settle(ctx)
-		_, known = s.opts.Tools.Lookup(call.Name)
+	if !s.has(x.caller, call.Name) {
+		s.opts.Upstreams.Settle(ctx) // a client from before a restart calls without listing first
 	}
 	return s.parking.run(ctx, x, func(ctx context.Context, req *tool.Request) (jsontext.Value, error) {
 		call.Request = req
@@ -47,7 +44,7 @@ func (s *Server) callTool(ctx context.Context, x *exchange) (jsontext.Value, err
 			if refusal, ok := result.Err.Detail.(*mcpwire.Error); ok {
 				return nil, refusal
 			}
-			if !known {
+			if result.Err.Code == tool.NotFound && !s.has(x.caller, call.Name) {
 				return nil, result.Err // a protocol error, as MCP has it
 			}
 		}
@@ -55,10 +52,10 @@ func (s *Server) callTool(ctx context.Context, x *exchange) (jsontext.Value, err
 	})
 }
 
-// has reports whether the tool that a prompt or shelf needs is on, and open to the caller.
+// has reports whether a tool is on, and open to the caller.
 func (s *Server) has(caller tool.Caller, name string) bool {
-	t, ok := s.opts.Tools.Lookup(name)
-	return ok && t.Off == "" && caller.MayUse(name)
+	_, ok := s.opts.Tools.Lookup(caller, name)
+	return ok
 }
 
 func (s *Server) prompts(caller tool.Caller) []tool.Prompt {

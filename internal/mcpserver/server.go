@@ -42,7 +42,7 @@ const (
 // Tools is the catalog.
 type Tools interface {
 	List(tool.Caller) []tool.Tool
-	Lookup(name string) (tool.Tool, bool)
+	Lookup(caller tool.Caller, name string) (tool.Tool, bool)
 	Call(context.Context, tool.Call) tool.Result
 }
 

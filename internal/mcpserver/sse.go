@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"magpie/internal/mcpwire"
+	"magpie/internal/tool"
 )
 
 // inbox is where the POSTs of an SSE client meet its stream.
@@ -34,7 +35,7 @@ func (p *port) serveSSE(w http.ResponseWriter, r *http.Request, token *knownToke
 	if reply.writeText("event: endpoint\ndata: "+p.messageURL(r, id)+"\n\n") != nil {
 		return
 	}
-	err := p.serveStream(ctx, token.caller, reply.writeEvent, func() ([]byte, error) {
+	err := p.serveStream(ctx, func() tool.Caller { return token.caller }, reply.writeEvent, func() ([]byte, error) {
 		select {
 		case frame := <-in.frames:
 			return frame, nil

@@ -19,8 +19,8 @@ import (
 var errInputEnded = errors.New("end of input")
 
 // ServeStdio serves one client that sends a message to a line, until in or ctx ends.
-// Requests that are running then get a short while to finish.
-func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller tool.Caller) error {
+// Requests that are running then get a short while to finish. Caller gives the client's current rights.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller func() tool.Caller) error {
 	lines := mcpwire.Lines(in, maxMessage)
 	return s.serveStream(ctx, caller, mcpwire.LineWriter(out), func() ([]byte, error) {
 		line, err := lines()
@@ -38,14 +38,14 @@ func (s *Server) ServeWebSocket(ctx context.Context, socket *websocket.Conn, cal
 	defer stop()
 	go mcpwire.KeepAlive(alive, socket)
 	defer socket.Close(websocket.StatusGoingAway, "")
-	return s.serveStream(ctx, caller, mcpwire.SocketWriter(socket), mcpwire.Frames(socket, maxMessage))
+	return s.serveStream(ctx, func() tool.Caller { return caller }, mcpwire.SocketWriter(socket), mcpwire.Frames(socket, maxMessage))
 }
 
 // stream is a session whose messages share one ordered channel each way.
 type stream struct {
 	server  *Server
 	session *session
-	caller  tool.Caller
+	caller  func() tool.Caller
 	out     *mcpwire.Outbox
 	// work is the context of requests, which outlives the signal to stop.
 	work context.Context
@@ -54,7 +54,7 @@ type stream struct {
 	waiting atomic.Int32
 }
 
-func (s *Server) serveStream(ctx context.Context, caller tool.Caller, write mcpwire.Writer, read func() ([]byte, error)) error {
+func (s *Server) serveStream(ctx context.Context, caller func() tool.Caller, write mcpwire.Writer, read func() ([]byte, error)) error {
 	intake, stopIntake := context.WithCancelCause(ctx)
 	defer stopIntake(nil)
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
@@ -63,7 +63,7 @@ func (s *Server) serveStream(ctx context.Context, caller tool.Caller, write mcpw
 		server: s, session: newSession(rand.Text(), intake.Done()), caller: caller,
 		out: mcpwire.NewOutbox(), work: work, idle: make(chan func()),
 	}
-	defer s.attach(c.session, caller, c.out)()
+	defer s.attach(c.session, caller(), c.out)()
 
 	end := func(err error) {
 		if stopIntake(err); !errors.Is(err, errInputEnded) {
@@ -123,7 +123,7 @@ func (c *stream) take(frame []byte) {
 	}
 	job := func() {
 		defer end()
-		response := c.server.answer(ctx, newExchange(m, c.session, c.caller, c.send))
+		response := c.server.answer(ctx, newExchange(m, c.session, c.caller(), c.send))
 		if !errors.Is(context.Cause(ctx), errCancelled) {
 			_ = c.send(c.work, response)
 		}
@@ -143,7 +143,7 @@ func (c *stream) takeBatch(batch []jsontext.Value) {
 	}
 	c.spawn(func() {
 		defer end()
-		if frame, ok := c.server.answerBatch(ctx, batch, c.session, c.caller, c.send); ok {
+		if frame, ok := c.server.answerBatch(ctx, batch, c.session, c.caller(), c.send); ok {
 			_ = c.out.Send(c.work, frame)
 		}
 	})

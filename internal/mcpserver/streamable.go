@@ -139,8 +139,8 @@ func (p *port) checkHeaders(r *http.Request, x *exchange) *mcpwire.Error {
 		return mcpwire.Errorf(mcpwire.CodeInvalidParams, "_meta lacks %q", mcpwire.MetaVersion)
 	}
 	var schema jsontext.Value
-	if name := mcpwire.Text(mcpwire.Get(x.Params, "name")); x.Method == "tools/call" && x.caller.MayUse(name) {
-		t, _ := p.opts.Tools.Lookup(name)
+	if x.Method == "tools/call" {
+		t, _ := p.opts.Tools.Lookup(x.caller, mcpwire.Text(mcpwire.Get(x.Params, "name")))
 		schema = t.Schema
 	}
 	for name, want := range mcpwire.Mirror(x.Message, schema) {
