@@ -63,11 +63,12 @@ func (c *collector) take() ([]byte, error) {
 	}
 	c.data, c.tail = nil, nil
 	defer scratch.Put(data)
-	if tail != nil {
-		return nil, &TooLong{c.limit, FindID((*data)[:min(len(*data), endBytes)], tail)}
-	}
 	// Windows shells and runtimes start their output with a byte order mark.
-	return slices.Clone(bytes.TrimSpace(bytes.TrimPrefix(*data, []byte("\ufeff")))), nil
+	message := bytes.TrimSpace(bytes.TrimPrefix(*data, []byte("\ufeff")))
+	if tail != nil {
+		return nil, &TooLong{c.limit, FindID(message[:min(len(message), endBytes)], tail)}
+	}
+	return slices.Clone(message), nil
 }
 
 // ReadAll reads one message that fills r.

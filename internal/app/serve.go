@@ -1,0 +1,196 @@
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"magpie/internal/mcpserver"
+	"magpie/internal/secret"
+	"magpie/internal/tool"
+)
+
+// frontDoor is the MCP server and what features add to it.
+type frontDoor struct {
+	server *mcpserver.Server
+	mux    atomic.Pointer[http.ServeMux]
+
+	mu       sync.Mutex // guards the rest
+	handlers map[string]http.Handler
+	offers   map[string]tool.Offer
+}
+
+// MCP returns the MCP server.
+func (a *App) MCP() *mcpserver.Server { return a.gateway.door.server }
+
+// Mount serves a pattern of [http.ServeMux] on magpie's port, in place of any handler that it had.
+// A nil handler removes it. The handler checks its own credentials; see [mcpserver.Server.Authenticate].
+func (a *App) Mount(pattern string, handler http.Handler) {
+	door := &a.gateway.door
+	door.mu.Lock()
+	defer door.mu.Unlock()
+	if door.handlers == nil {
+		door.handlers = map[string]http.Handler{}
+	}
+	door.handlers[pattern] = handler
+	mux := http.NewServeMux()
+	for pattern, handler := range door.handlers {
+		if handler != nil {
+			mux.Handle(pattern, handler)
+		}
+	}
+	door.mux.Store(mux)
+}
+
+func (d *frontDoor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	cmp.Or(d.mux.Load(), new(http.ServeMux)).ServeHTTP(w, r)
+}
+
+// Offer replaces the resources and prompts of one feature.
+func (a *App) Offer(feature string, offer tool.Offer) {
+	door := &a.gateway.door
+	door.mu.Lock()
+	defer door.mu.Unlock()
+	if door.offers == nil {
+		door.offers = map[string]tool.Offer{}
+	}
+	door.offers[feature] = offer
+}
+
+func (d *frontDoor) offered() (all tool.Offer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, feature := range slices.Sorted(maps.Keys(d.offers)) {
+		all.Shelves = append(all.Shelves, d.offers[feature].Shelves...)
+		all.Prompts = append(all.Prompts, d.offers[feature].Prompts...)
+	}
+	return all
+}
+
+func (a *App) newMCPServer() *mcpserver.Server {
+	cfg := a.Config().Server
+	return mcpserver.New(mcpserver.Options{
+		Name: cfg.Name, Version: version, Instructions: cfg.Instructions, NoFastPath: !cfg.FastPath,
+		Tools: a.Catalog, Upstreams: a.Gateway(), Offer: a.gateway.door.offered, Log: a.Log,
+	})
+}
+
+// OwnerToken returns the configured token or else the kept one, which it makes if there is none yet.
+func (a *App) OwnerToken(ctx context.Context) (token secret.String, made bool, err error) {
+	if token := a.Config().Server.AuthToken; token != "" {
+		return token, false, nil
+	}
+	fresh := "mp_" + strings.ToLower(rand.Text())
+	kept, err := a.Store.SettingOr(ctx, "owner_token", fresh)
+	if err != nil {
+		return "", false, fmt.Errorf("read the token: %w", err)
+	}
+	a.secrets.Add(secret.String(kept))
+	return secret.String(kept), kept == fresh, nil
+}
+
+// ErrNoSuchToken is the failure of [App.ServeStdio] for a name that the settings do not have.
+var ErrNoSuchToken = errors.New("server.tokens has no such name")
+
+// ServeStdio serves the host on in and out, as the named token or, without one, as the owner.
+func (a *App) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, as string) error {
+	owner := tool.Owner("stdio")
+	caller := func() tool.Caller { return owner }
+	if as != "" {
+		caller = func() tool.Caller {
+			named, _ := a.Config().Server.Caller(as, "stdio") // a name that is removed may use nothing
+			return named
+		}
+		if caller().Name == "" {
+			return ErrNoSuchToken
+		}
+	}
+	defer a.serving(ctx, func(context.Context) {})()
+	return a.MCP().ServeStdio(ctx, in, out, caller)
+}
+
+// ServePort serves HTTP until ctx ends.
+func (a *App) ServePort(ctx context.Context, listener net.Listener) error {
+	if err := a.admitTokens(ctx); err != nil {
+		return err
+	}
+	defer a.serving(ctx, func(ctx context.Context) {
+		if err := a.admitTokens(ctx); err != nil {
+			a.Log.Error("the owner is not admitted until the next edit of the config", "error", err)
+		}
+	})()
+	cfg := a.Config().Server
+	return a.MCP().Serve(ctx, listener, mcpserver.HTTPOptions{
+		MCPPath: cfg.StreamableHTTPPath, SSEPath: cfg.SSEPath, MessagePath: cfg.MessagePath, MountPath: cfg.MountPath,
+		AllowedOrigins: cfg.AllowedOrigins, NoQueryToken: !cfg.QueryToken, NoSessions: cfg.StatelessHTTP, JSONOnly: cfg.JSONResponse,
+		Services: a.services, Ready: a.Store.Ping, Other: &a.gateway.door,
+	})
+}
+
+// admitTokens applies the current tokens. Withdrawn ones go even if the owner's cannot be read.
+func (a *App) admitTokens(ctx context.Context) error {
+	cfg := a.Config().Server
+	owner, _, err := a.OwnerToken(ctx)
+	tokens := []mcpserver.Token{{Secret: owner, Caller: tool.Owner("http")}}
+	for name, token := range cfg.Tokens {
+		caller, _ := cfg.Caller(name, "http")
+		tokens = append(tokens, mcpserver.Token{Secret: token.Token, Caller: caller})
+	}
+	a.MCP().SetTokens(tokens)
+	return err
+}
+
+// serving keeps clients abreast of the catalog until stop is called, and calls
+// retoken when tokens have been edited.
+func (a *App) serving(ctx context.Context, retoken func(context.Context)) (stop func()) {
+	changed, tools, cfg := a.Catalog.Changed(), a.Catalog.All(), a.Config().Server
+	return start(ctx, func(ctx context.Context) {
+		// A small heap would be collected hundreds of times a second under load. These pages are
+		// never touched, so they cost no memory; GOGC=400 would, by multiplying a large index.
+		ballast := make([]byte, 12<<20)
+		defer runtime.KeepAlive(&ballast)
+		for {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+			oldTools, old := tools, cfg
+			changed, tools, cfg = a.Catalog.Changed(), a.Catalog.All(), a.Config().Server
+			edited := old.AuthToken != cfg.AuthToken || !reflect.DeepEqual(old.Tokens, cfg.Tokens)
+			if edited {
+				retoken(ctx)
+			}
+			if edited || !slices.EqualFunc(oldTools, tools, listedAlike) {
+				a.MCP().Announce("notifications/tools/list_changed", nil)
+			}
+		}
+	})
+}
+
+func listedAlike(a, b tool.Tool) bool {
+	return a.Spec == b.Spec && bytes.Equal(a.Schema, b.Schema) && bytes.Equal(a.Definition, b.Definition)
+}
+
+// services names the sections of AstrBot-MCP's config that are on, as its /health did.
+func (a *App) services() (names []string) {
+	for field, section := range reflect.ValueOf(a.Config().Services).Fields() {
+		if enabled := section.FieldByName("Enabled"); enabled.Kind() == reflect.Bool && enabled.Bool() {
+			names = append(names, field.Tag.Get("key"))
+		}
+	}
+	return names
+}
