@@ -74,6 +74,8 @@ func New(opts Options, handler Handler) *Client {
 func (c *Client) Run(ctx context.Context) {
 	switch {
 	case c.opts.URL == "":
+		// NapCat redials every 5 s, so until then its absence means nothing.
+		defer time.AfterFunc(6*time.Second, c.missNapCat).Stop()
 		c.listen(ctx, &reverse{client: c}, func() {})
 	case c.opts.Streams():
 		c.keep(ctx, c.dial)
@@ -122,14 +124,13 @@ func (c *Client) Call(ctx context.Context, request Request) (jsontext.Value, err
 	return data, err
 }
 
-// uploadTime is what NapCat itself allows for media: a second for each 256 KiB.
+// uploadTime is what NapCat itself allows for media, a second for each 256 KiB.
+// Media comes from the outbox, and so is already encoded.
 func uploadTime(request Request) time.Duration {
-	file, _ := request.Params["file"].(string)
-	size := len(file)
-	if message, ok := request.Params["message"].(Message); ok {
-		for _, s := range message {
-			size += len(s.Data["file"])
-		}
+	size := 0
+	for _, value := range request.Params {
+		encoded, _ := value.(jsontext.Value)
+		size += len(encoded)
 	}
 	return time.Duration(size>>18) * time.Second
 }

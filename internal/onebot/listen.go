@@ -25,10 +25,11 @@ const maxPost = 4 << 20
 // the link's last holder may still have it. Tried is called after each attempt to listen.
 func (c *Client) listen(ctx context.Context, handler http.Handler, tried func()) {
 	defer tried()
-	for ctx.Err() == nil {
+	for busy := false; ctx.Err() == nil; {
 		listener, err := net.Listen("tcp", c.opts.Listen)
 		tried()
 		if err != nil {
+			busy = true
 			c.trouble(Status{State: Unreachable, Detail: err.Error() + "; free that port or change qq.listen"})
 			select {
 			case <-ctx.Done():
@@ -36,9 +37,9 @@ func (c *Client) listen(ctx context.Context, handler http.Handler, tried func())
 			}
 			continue
 		}
-		if c.opts.URL == "" {
-			c.trouble(Status{State: Unreachable, Detail: "NapCat has not connected; give it a WebSocket client for ws://" + c.opts.Listen})
-		} else {
+		if busy && c.opts.URL == "" {
+			c.trouble(c.absent())
+		} else if busy {
 			c.trouble(Status{})
 		}
 		var running sync.RWMutex // read-locked by handlers, which Close does not wait for
@@ -58,6 +59,19 @@ func (c *Client) listen(ctx context.Context, handler http.Handler, tried func())
 			running.Lock()
 		}
 	}
+}
+
+func (c *Client) absent() Status {
+	return Status{State: Unreachable, Detail: "NapCat has not connected; give it a WebSocket client for ws://" + c.opts.Listen}
+}
+
+func (c *Client) missNapCat() {
+	c.amend(false, func(s Status) Status {
+		if s.State == Connecting {
+			return c.absent()
+		}
+		return s
+	})
 }
 
 // trouble reports a fault on the listening side. Anyone can knock there, so it never
