@@ -1,0 +1,182 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"magpie/internal/kb/keyword"
+)
+
+// Filter admits the entries that have one of the labels Any and all of All, and outlive Now.
+type Filter struct {
+	Any, All []string
+	Now      int64
+}
+
+func (f Filter) terms() []keyword.Term {
+	var terms []keyword.Term
+	for _, label := range slices.Concat(f.Any, f.All) {
+		terms = append(terms, keyword.Label(label))
+	}
+	return terms
+}
+
+// admitted returns the slots that pass, given the postings of f.terms().
+func (s *Segment) admitted(f Filter, labels []postings) Set {
+	set := newSet(s.Len())
+	for _, p := range labels[:len(f.Any)] {
+		p.addTo(set)
+	}
+	for _, p := range labels[len(f.Any):][:len(f.All)] {
+		holders := newSet(s.Len())
+		p.addTo(holders)
+		for w := range set {
+			set[w] &= holders[w]
+		}
+	}
+	for w := range set {
+		set[w] &^= s.removed[w]
+	}
+	for _, e := range s.expiring {
+		if e.at <= f.Now {
+			set.remove(e.slot)
+		}
+	}
+	return set
+}
+
+// Admitted returns the IDs of the entries that pass the filter.
+func (x *Index) Admitted(ctx context.Context, f Filter) (Set, error) {
+	lists, err := x.postings(ctx, f.terms())
+	if err != nil {
+		return nil, err
+	}
+	var ids Set
+	for i, s := range slices.Backward(x.segments) {
+		if ids == nil && s.Len() > 0 {
+			ids = newSet(int(s.ids[s.Len()-1]) + 1)
+		}
+		s.admitted(f, lists[i]).each(func(slot int) { ids.add(int(s.ids[slot])) })
+	}
+	return ids, nil
+}
+
+// step is one term of a query, in the order of scoring.
+type step struct {
+	list    int // its place among a segment's postings
+	ceiling float32
+	rest    float32 // more than this and all later steps can add to a score
+}
+
+// Search returns the best entries that pass the filter, at most limit (above zero) of them.
+func (x *Index) Search(ctx context.Context, q keyword.Query, f Filter, limit int) ([]Hit, error) {
+	terms := f.terms()
+	labels := len(terms)
+	for _, t := range q.Terms {
+		terms = append(terms, t.Term)
+	}
+	lists, err := x.postings(ctx, terms)
+	if err != nil {
+		return nil, err
+	}
+	sets := make([]Set, len(x.segments))
+	holders := make([]int, len(q.Terms))
+	var entries, length int
+	for i, s := range x.segments {
+		sets[i] = s.admitted(f, lists[i])
+		n, sum := s.measure(sets[i])
+		if entries, length = entries+n, length+sum; n == 0 {
+			sets[i] = nil
+			continue
+		}
+		for j, p := range lists[i][labels:] {
+			holders[j] += p.holdersIn(sets[i])
+		}
+	}
+	steps, norm, top := plan(q, holders, entries), keyword.NewNorm(entries, length), Top{Limit: limit}
+	for i, s := range x.segments {
+		if sets[i] != nil && len(steps) > 0 {
+			s.search(steps, lists[i][labels:], sets[i], norm, &top)
+		}
+	}
+	return top.Hits, nil
+}
+
+// plan orders the terms that some entry holds, the most telling first.
+func plan(q keyword.Query, holders []int, entries int) []step {
+	var steps []step
+	for j, t := range q.Terms {
+		if holders[j] > 0 {
+			steps = append(steps, step{list: j, ceiling: t.Ceiling(holders[j], entries)})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.ceiling, a.ceiling) })
+	var rest float32
+	for i := range slices.Backward(steps) {
+		rest += steps[i].ceiling
+		steps[i].rest = rest * 1.001 // room for rounding
+	}
+	return steps
+}
+
+var scoreBuffers = sync.Pool{New: func() any { return new([MaxEntries]float32) }}
+
+// search offers the slots in set to top. It scores a term at a time, and before each common term
+// drops from set the slots that can no longer reach the top (MaxScore).
+func (s *Segment) search(steps []step, lists []postings, set Set, norm keyword.Norm, top *Top) {
+	buffer := scoreBuffers.Get().(*[MaxEntries]float32)
+	defer scoreBuffers.Put(buffer)
+	scores := buffer[:len(set)*64]
+	clear(scores)
+	floor := top.Floor()
+	for _, step := range steps {
+		p := lists[step.list]
+		if p.bitmap != nil {
+			if floor <= step.rest && steps[0].rest > 2*step.rest { // else no score so far can exceed the rest
+				sofar := Top{top.Limit, slices.Clone(top.Hits)}
+				s.offer(&sofar, scores, set, floor)
+				floor = sofar.Floor()
+			}
+			if floor > step.rest {
+				narrow(set, scores, floor-step.rest)
+			}
+		}
+		p.score(scores, s.lengths, set, norm, step.ceiling)
+	}
+	s.offer(top, scores, set, floor)
+}
+
+// offer offers top the slots in set that score floor or more, and more than nothing.
+func (s *Segment) offer(top *Top, scores []float32, set Set, floor float32) {
+	floor = max(floor, math.SmallestNonzeroFloat32)
+	for w, word := range slices.Backward(set) { // the newest first, since they win ties
+		if word == 0 {
+			continue
+		}
+		for bit, score := range (*[64]float32)(scores[w<<6:]) {
+			if score >= floor && word>>bit&1 != 0 {
+				top.Offer(Hit{s.ids[w<<6|bit], score})
+				floor = max(floor, top.Floor())
+			}
+		}
+	}
+}
+
+// narrow removes from set the slots that score under least.
+func narrow(set Set, scores []float32, least float32) {
+	for w, word := range set {
+		if word == 0 {
+			continue
+		}
+		var keep uint64
+		for bit, score := range (*[64]float32)(scores[w<<6:]) {
+			if score >= least {
+				keep |= 1 << bit
+			}
+		}
+		set[w] &= keep
+	}
+}
