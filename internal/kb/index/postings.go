@@ -3,6 +3,7 @@ package index
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"magpie/internal/kb/keyword"
 )
@@ -14,6 +15,24 @@ func newSet(size int) Set { return make(Set, (size+63)/64) }
 
 // Has reports whether i is in the set.
 func (s Set) Has(i int64) bool { return i>>6 < int64(len(s)) && s[i>>6]>>(i&63)&1 != 0 }
+
+// Add adds i, and makes room for it if need be.
+func (s *Set) Add(i int64) {
+	for int64(len(*s)) <= i>>6 {
+		*s = append(*s, 0)
+	}
+	s.add(int(i))
+}
+
+// Max is the greatest number in the set, or -1.
+func (s Set) Max() int64 {
+	for w, word := range slices.Backward(s) {
+		if word != 0 {
+			return int64(w<<6 + bits.Len64(word) - 1)
+		}
+	}
+	return -1
+}
 
 func (s Set) add(i int)    { s[i>>6] |= 1 << (i & 63) }
 func (s Set) remove(i int) { s[i>>6] &^= 1 << (i & 63) }

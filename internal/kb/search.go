@@ -1,0 +1,176 @@
+package kb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"magpie/internal/kb/index"
+	"magpie/internal/kb/keyword"
+	"magpie/internal/store"
+	"magpie/internal/text"
+	"magpie/internal/tool"
+)
+
+const (
+	// MaxQueryChars is as much of a query as is used.
+	MaxQueryChars = 1000
+	// depth is how many hits of each kind are looked at when they are fused or sifted.
+	depth = 50
+)
+
+// Query is a search.
+type Query struct {
+	Text   string
+	Scopes []string
+	// Tags must all be on a document.
+	Tags  []string
+	Limit int
+	// MinMatch drops the hits whose Matched is less.
+	MinMatch     float64
+	KeywordsOnly bool
+}
+
+// Hit is a chunk that was found.
+type Hit struct {
+	store.Passage
+	Score float64
+	// Matched is the share of the query's words that the chunk holds, from 0 to 1.
+	Matched float64
+}
+
+// Content is the hit's text.
+func (h Hit) Content() string { return strings.TrimSpace(h.Text) }
+
+// Found is the outcome of a search.
+type Found struct {
+	Hits []Hit
+	// KeywordHits and VectorHits count the candidates of each kind.
+	KeywordHits, VectorHits int
+	// Notes say why the search was less than it could be.
+	Notes []string
+}
+
+// Search returns the chunks that fit the query best.
+func (b *Base) Search(ctx context.Context, q Query) (Found, error) {
+	if err := b.adopt(ctx); err != nil {
+		return Found{}, err
+	}
+	var notes []string
+	var cut bool
+	if q.Text, cut = text.Cut(clean(q.Text), MaxQueryChars); cut {
+		notes = append(notes, fmt.Sprintf("only the first %d characters of the query were used", MaxQueryChars))
+	}
+	if q.Text == "" || q.Limit < 1 {
+		return Found{}, tool.Errorf(tool.Invalid, "give a question or keywords to search for; kb_list shows everything")
+	}
+	q.Tags = tidyTags(q.Tags)
+	if err := checkTags(q.Tags); err != nil {
+		return Found{}, err
+	}
+	var meaning []float32
+	if b.vectors != nil && !q.KeywordsOnly {
+		var err error
+		if meaning, err = b.vectors.embedQuery(ctx, q.Text); err != nil {
+			notes = append(notes, "searched by keywords only: "+err.Error())
+		}
+	}
+	// Another process may replace a segment or a hit between two reads. That is rare, and an
+	// index that stays stale is damaged.
+	for tries := 1; ; tries++ {
+		found, err := b.search(ctx, q, meaning, tries > 3)
+		switch {
+		case errors.Is(err, index.ErrStale) && tries < 10:
+		case errors.Is(err, index.ErrStale), errors.Is(err, index.ErrDamaged):
+			return found, tool.Errorf(tool.Unavailable, "the keyword index is damaged, but the text is safe; run kb_reindex")
+		default:
+			found.Notes = append(notes, found.Notes...)
+			return found, err
+		}
+	}
+}
+
+// search fails with [index.ErrStale] if a hit has just been deleted, unless it may skip those.
+func (b *Base) search(ctx context.Context, q Query, meaning []float32, skipDeleted bool) (found Found, err error) {
+	words, filter, limit := keyword.Parse(q.Text), index.Filter{Any: q.Scopes, Now: now()}, q.Limit
+	for _, tag := range q.Tags {
+		filter.All = append(filter.All, tagLabel(tag))
+	}
+	if meaning != nil || q.MinMatch > 0 {
+		limit = max(limit, depth)
+	}
+	var ranked []index.Hit
+	var admitted index.Set
+	state, err := b.view.use(ctx, func(x *index.Index) (err error) {
+		if ranked, err = x.Search(ctx, words, filter, limit); err == nil && meaning != nil {
+			admitted, err = x.Admitted(ctx, filter)
+		}
+		return err
+	})
+	if err != nil {
+		return found, err
+	}
+	if state.Backlog >= maxBacklog {
+		b.untidy.send()
+	}
+	var near []index.Hit
+	if meaning != nil {
+		if near, found.Notes, err = b.vectors.nearest(ctx, state, meaning, admitted, limit); err != nil {
+			return found, err
+		}
+	}
+	found.KeywordHits, found.VectorHits = len(ranked), len(near)
+	hits, err := b.describe(ctx, words, slices.Concat(ranked, near))
+	if err != nil {
+		return found, err
+	}
+	if len(near) > 0 {
+		ranked = fuse(ranked, near, hits)
+	}
+	for _, r := range ranked {
+		hit, ok := hits[r.ID]
+		if !ok && !skipDeleted {
+			return found, index.ErrStale
+		}
+		// Labels are hashes. That two collide must not be all that it takes to cross scopes.
+		inScope := slices.Contains(q.Scopes, hit.Document.Scope) || slices.Contains(q.Scopes, AllScopes)
+		if ok && inScope && hit.Matched >= q.MinMatch && len(found.Hits) < q.Limit {
+			hit.Score = float64(r.Score)
+			found.Hits = append(found.Hits, hit)
+		}
+	}
+	return found, nil
+}
+
+// describe reads the candidates that still exist, by ID.
+func (b *Base) describe(ctx context.Context, words keyword.Query, candidates []index.Hit) (map[int64]Hit, error) {
+	ids := make([]int64, len(candidates))
+	for i, c := range candidates {
+		ids[i] = c.ID
+	}
+	passages, err := b.db.Passages(ctx, ids)
+	hits := make(map[int64]Hit, len(passages))
+	for id, p := range passages {
+		hits[id] = Hit{Passage: p, Matched: words.Matched(textOf(p))}
+	}
+	return hits, err
+}
+
+// fuse merges two rankings by weighted reciprocal rank.
+func fuse(byWords, byMeaning []index.Hit, hits map[int64]Hit) []index.Hit {
+	const k = 10
+	scores := map[int64]float64{}
+	for rank, h := range byWords {
+		scores[h.ID] += hits[h.ID].Matched / float64(k+rank+1)
+	}
+	for rank, h := range byMeaning {
+		scores[h.ID] += 0.3 / float64(k+rank+1)
+	}
+	top := index.Top{Limit: len(scores)}
+	for id, score := range scores {
+		top.Offer(index.Hit{ID: id, Score: float32(score)})
+	}
+	return top.Hits
+}
