@@ -72,16 +72,16 @@ func New(db *store.Store, opts Options) *Base {
 
 // Run does the upkeep until ctx ends: it stores the index, deletes what has expired and fills in
 // vectors. Without it, writers store the index themselves.
-func (b *Base) Run(ctx context.Context) error {
+func (b *Base) Run(ctx context.Context) {
 	b.running.Store(true)
 	defer b.running.Store(false)
 	var wg sync.WaitGroup
 	if b.vectors != nil {
-		wg.Go(func() { b.repeat(ctx, "filling in vectors", b.vectors.wanted, 10*time.Second, b.Embed) })
+		embed := func(ctx context.Context) error { return b.Embed(ctx, func(_, _ int64) {}) }
+		wg.Go(func() { b.repeat(ctx, "filling in vectors", b.vectors.wanted, 10*time.Second, embed) })
 	}
 	b.repeat(ctx, "tidying the knowledge base", b.untidy, time.Minute, b.Tidy)
 	wg.Wait()
-	return nil
 }
 
 // repeat runs job soon after the start, then at each signal and interval. After a failure it

@@ -3,6 +3,7 @@ package kb
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +15,9 @@ import (
 
 // Never, as the expiry of a [Note], takes away the one that its document has.
 const Never = -1
+
+// ErrEmpty is the cause of refusing a note that has no content.
+var ErrEmpty = errors.New("there is no text to store")
 
 // Note is a text to store. A title, tags or an expiry that it lacks stay as they are.
 type Note struct {
@@ -59,7 +63,7 @@ func (o Options) draft(n Note) (*draft, error) {
 	}
 	switch {
 	case content == "":
-		return nil, tool.Errorf(tool.Invalid, "there is no text to store")
+		return nil, tool.Errorf(tool.Invalid, "%w", ErrEmpty)
 	case int64(len(content)) > o.MaxBytes:
 		return nil, tool.Errorf(tool.TooLarge, "the text has %d bytes, and a document at most %d; split it, or raise services.knowledge.max_content_bytes", len(content), o.MaxBytes)
 	case utf8.RuneCountInString(d.Title) > MaxTitleChars:

@@ -109,7 +109,7 @@ func (v *vectors) nearest(ctx context.Context, state store.KBState, query []floa
 //
 // The queue is the chunks themselves: their IDs only grow, and each model has a mark that says how
 // far it has come. So nothing is lost in a crash, and a new model starts at the beginning.
-func (b *Base) Embed(ctx context.Context) error {
+func (b *Base) Embed(ctx context.Context, progress func(done, all int64)) error {
 	v := b.vectors
 	if v == nil {
 		return nil
@@ -132,11 +132,13 @@ func (b *Base) Embed(ctx context.Context) error {
 		return err
 	}
 	defer func() { <-v.filling }()
-	return v.fill(ctx)
+	return v.fill(ctx, func(through int64) {
+		progress(min(through, state.LastChunk)-model.Through, state.LastChunk-model.Through)
+	})
 }
 
 // fill works under a lease, only so that no text is paid for twice: two at once do no other harm.
-func (v *vectors) fill(ctx context.Context) error {
+func (v *vectors) fill(ctx context.Context, reached func(chunk int64)) error {
 	var lease store.Lease
 	defer func() {
 		if lease.Holder == v.holder {
@@ -151,7 +153,7 @@ func (v *vectors) fill(ctx context.Context) error {
 				return err
 			}
 		}
-		if done, err = v.fillBatch(ctx); err != nil {
+		if done, err = v.fillBatch(ctx, reached); err != nil {
 			return err
 		}
 	}
@@ -164,7 +166,7 @@ func (v *vectors) fill(ctx context.Context) error {
 	return err
 }
 
-func (v *vectors) fillBatch(ctx context.Context) (done bool, err error) {
+func (v *vectors) fillBatch(ctx context.Context, reached func(chunk int64)) (done bool, err error) {
 	state, err := v.db.State(ctx)
 	if err != nil {
 		return false, err
@@ -173,6 +175,7 @@ func (v *vectors) fillBatch(ctx context.Context) (done bool, err error) {
 	if err != nil || model.Through >= state.LastChunk {
 		return true, err
 	}
+	reached(model.Through)
 	size := v.embedder.BatchSize()
 	passages, err := v.db.Unembedded(ctx, model, state.LastChunk, size)
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"context"
 	"time"
 
-	"magpie/internal/egress"
+	"magpie/internal/extract"
 	"magpie/internal/kb"
 	"magpie/internal/sandbox"
 	"magpie/internal/text"
@@ -21,8 +21,8 @@ type Options struct {
 	MaxFileBytes int64
 	Decoder      text.Decoder
 	Zone         *time.Location
-	// Web fetches for kb_learn_url.
-	Web *egress.Client
+	// Fetch reads a URL through the egress guard, and says where its redirects led.
+	Fetch func(ctx context.Context, url, encoding string) (final string, page extract.Document, err error)
 	// Files is where kb_learn_file reads, if FilesEnabled. Exports is where kb_export writes.
 	Files, Exports *sandbox.Root
 	FilesEnabled   bool

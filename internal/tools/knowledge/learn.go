@@ -6,7 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"slices"
+	"strings"
 
 	"magpie/internal/extract"
 	"magpie/internal/kb"
@@ -30,14 +30,28 @@ func (s *Service) learnURL(ctx context.Context, in learnURLIn) (Added, error) {
 
 // LearnURL stores a page, fetched through the egress guard, with the note's scope, title and tags.
 func (s *Service) LearnURL(ctx context.Context, note kb.Note, address, encoding string) (Added, error) {
-	reply, err := s.opts.Web.Get(ctx, address)
+	final, page, err := s.opts.Fetch(ctx, address, encoding)
 	if err != nil {
 		return Added{}, err
 	}
-	final := *reply.URL
-	final.User, final.Fragment = nil, ""
-	note.Source = final.String()
-	return s.Learn(ctx, note, extract.Source{Name: final.Path, ContentType: reply.Header.Get("Content-Type"), Encoding: encoding, Data: reply.Body})
+	note.Source, _, _ = strings.Cut(final, "#")
+	return s.store(ctx, note, page)
+}
+
+// store adds a document, whose own title serves if the note has none.
+func (s *Service) store(ctx context.Context, note kb.Note, doc extract.Document) (Added, error) {
+	title, _ := text.Cut(doc.Title, kb.MaxTitleChars)
+	note.Title, note.Content = cmp.Or(note.Title, title), doc.Text
+	added, err := s.Base.Add(ctx, note, true)
+	out := s.learnt(added)
+	out.Warning = doc.Warning
+	return out, err
+}
+
+func (s *Service) learnt(added kb.Added) Added {
+	out := s.added(added)
+	out.LearnedChars = added.Chars
+	return out
 }
 
 type learnFileIn struct {
@@ -77,24 +91,13 @@ func (s *Service) Learn(ctx context.Context, note kb.Note, file extract.Source) 
 	fmt.Fprintf(sum, "%q %q %q ", file.ContentType, file.Encoding, s.opts.Decoder.Legacy)
 	sum.Write(file.Data)
 	note.Stamp = fmt.Sprintf("%.16x", sum.Sum(nil))
-	added, err := s.Base.Unchanged(ctx, note)
-	if err == nil && !added.Unchanged {
-		var doc extract.Document
-		if doc, err = extract.Read(ctx, s.opts.Decoder, file); err != nil {
-			return Added{}, err
-		}
-		found, _ := text.Cut(cmp.Or(doc.Title, baseName(file.Name)), kb.MaxTitleChars)
-		note.Title, note.Content = cmp.Or(note.Title, found), doc.Text
-		added, err = s.Base.Add(ctx, note, true)
+	if added, err := s.Base.Unchanged(ctx, note); err != nil || added.Unchanged {
+		return s.learnt(added), err
 	}
-	out := s.added(added)
-	out.LearnedChars = added.Chars
-	return out, err
-}
-
-func baseName(name string) string {
-	if base := path.Base(name); !slices.Contains([]string{".", "/"}, base) {
-		return base
+	doc, err := extract.Read(ctx, s.opts.Decoder, file)
+	if err != nil {
+		return Added{}, err
 	}
-	return ""
+	doc.Title = cmp.Or(doc.Title, path.Base(file.Name))
+	return s.store(ctx, note, doc)
 }

@@ -26,6 +26,8 @@ type Added struct {
 	Expires   string   `json:"expires_at,omitzero"`
 	// LearnedChars is set for a file or a page.
 	LearnedChars int `json:"learned_chars,omitzero"`
+	// Warning says what part of it could not be read.
+	Warning string `json:"warning,omitzero"`
 }
 
 func (s *Service) added(a kb.Added) Added {
