@@ -62,7 +62,7 @@ func (k KB) Passages(ctx context.Context, ids []int64) (map[int64]Passage, error
 	})
 }
 
-var errEnough = errors.New("enough rows")
+var errVisitedEnough = errors.New("enough rows")
 
 // EachPassage visits the chunks after one id and up to another, in order, while visit returns true.
 func (k KB) EachPassage(ctx context.Context, after, last int64, visit func(Passage) bool) error {
@@ -76,11 +76,11 @@ func (k KB) EachPassage(ctx context.Context, after, last int64, visit func(Passa
 				return err
 			}
 			if n, after = n+1, p.ID; !visit(p) {
-				return errEnough
+				return errVisitedEnough
 			}
 			return nil
 		})
-		if errors.Is(err, errEnough) {
+		if errors.Is(err, errVisitedEnough) {
 			return nil
 		}
 		if err != nil || n < page {
