@@ -161,21 +161,16 @@ func (d *Desk) Handled(ctx context.Context, h Host) error {
 	if err := d.settle(ctx, h, 0); err != nil {
 		return err
 	}
-	return d.Renew(ctx, h)
-}
-
-// Renew extends the host's claim, if it has one that needs it.
-func (d *Desk) Renew(ctx context.Context, h Host) error {
-	if _, mine, err := d.claimOf(ctx, h); !mine || h.Lease == 0 {
-		return err
-	}
-	_, _, err := d.inbox.store.Acquire(ctx, leaseName, h.holder(), h.Lease)
+	_, err := d.Renew(ctx, h)
 	return err
 }
 
-// Attached reports whether the host has the inbox.
-func (d *Desk) Attached(ctx context.Context, h Host) (bool, error) {
-	_, mine, err := d.claimOf(ctx, h)
+// Renew extends the host's claim, and reports whether it has one.
+func (d *Desk) Renew(ctx context.Context, h Host) (bool, error) {
+	if _, mine, err := d.claimOf(ctx, h); !mine || h.Lease == 0 {
+		return mine, err
+	}
+	_, mine, err := d.inbox.store.Acquire(ctx, leaseName, h.holder(), h.Lease)
 	return mine, err
 }
 
@@ -189,7 +184,12 @@ func (d *Desk) LastDelivered(ctx context.Context, h Host) (Message, error) {
 	if _, err := d.lastReceipt().seenBy(ctx, h); err != nil {
 		return Message{}, err
 	}
-	row, found, err := d.inbox.store.LastQQDelivery(ctx, h.holder())
+	holder := h.holder()
+	// An agent that magpie itself wakes answers through a host that never waits.
+	if lease, held, _ := d.inbox.store.Holder(ctx, leaseName); held && describe(lease) == ownAgent {
+		holder = lease.Holder
+	}
+	row, found, err := d.inbox.store.LastQQDelivery(ctx, holder)
 	if err != nil {
 		return Message{}, err
 	}

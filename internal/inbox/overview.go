@@ -49,12 +49,14 @@ func (in *Inbox) Summary(ctx context.Context) (s Summary, err error) {
 	return s, err
 }
 
+const ownAgent = "magpie's own agent"
+
 // describe names a holder without its session's id. See [Host.holder].
 func describe(lease store.Lease) string {
 	if label, _, isHost := strings.Cut(lease.Holder, "#"); isHost {
 		return label
 	}
-	return "magpie's own agent"
+	return ownAgent
 }
 
 // List returns messages newest first, from below an id if that is not zero.

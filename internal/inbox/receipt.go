@@ -68,7 +68,7 @@ func (r *receipt) record() {
 	defer r.mu.Unlock()
 	if seen != nil && !r.closed {
 		if err = r.desk.inbox.store.ConfirmQQInbox(ctx, r.lease, seen); err == nil {
-			err = r.desk.Renew(ctx, r.host)
+			_, err = r.desk.Renew(ctx, r.host)
 		}
 	}
 	if err != nil {

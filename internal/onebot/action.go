@@ -46,6 +46,8 @@ var (
 	ErrDown = errors.New("the QQ link is down")
 	// ErrUnknown means that the action may or may not have taken place.
 	ErrUnknown = errors.New("no word on the outcome")
+	// ErrBroke is ErrUnknown for a connection that broke.
+	ErrBroke = fmt.Errorf("%w: the connection broke", ErrUnknown)
 
 	errToken = fmt.Errorf("%w: the access token was refused", ErrDown)
 )
@@ -56,7 +58,12 @@ type Refusal struct {
 	Message string
 }
 
-func (r *Refusal) Error() string { return fmt.Sprintf("%.300s (retcode %d)", r.Message, r.Retcode) }
+func (r *Refusal) Error() string {
+	if r.Retcode == 0 {
+		return r.Message
+	}
+	return fmt.Sprintf("%.300s (retcode %d)", r.Message, r.Retcode)
+}
 
 // reply is the answer to an action.
 type reply struct {

@@ -115,7 +115,7 @@ func (c *Client) Call(ctx context.Context, request Request) (jsontext.Value, err
 	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout+uploadTime(request))
 	defer cancel()
 	data, err := wire.Call(ctx, request)
-	if errors.Is(err, ErrDown) {
+	if errors.Is(err, ErrDown) || errors.Is(err, ErrBroke) {
 		select {
 		case c.recheck <- struct{}{}:
 		default:
@@ -160,7 +160,8 @@ func (c *Client) fail(err error) {
 		c.set(tokenRefused(), nil)
 		return
 	}
-	c.set(Status{State: Unreachable, Detail: fmt.Sprintf("%v; check that NapCat is running and that its network settings match %s", err, c.address())}, nil)
+	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), ErrDown.Error()+": "), ErrUnknown.Error()+": ")
+	c.set(Status{State: Unreachable, Detail: cause + "; check that NapCat is running and that its network settings match " + c.address()}, nil)
 }
 
 // address is the configured address without the token that it may hold.

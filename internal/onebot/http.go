@@ -52,8 +52,11 @@ func (a httpAPI) Call(ctx context.Context, request Request) (jsontext.Value, err
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", ErrDown, op)
 	}
+	if err != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w (%w)", ErrBroke, withoutURL(err))
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnknown, withoutURL(err))
+		return nil, silence(ctx)
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {

@@ -65,6 +65,9 @@ func (s Segment) Sticker() bool { return s.Data["emoji_id"] != "" }
 // FileName is the name of a file segment.
 func (s Segment) FileName() string { return cmp.Or(s.Data["name"], s.Data["file"], s.Data["fileName"]) }
 
+// FileID is what NapCat's file actions know the segment by.
+func (s Segment) FileID() string { return cmp.Or(s.Data["file_id"], s.Data["file"]) }
+
 func label(kind string, facts ...string) string {
 	if facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }); len(facts) == 0 {
 		return "[" + kind + "]"

@@ -56,7 +56,7 @@ func (c *Client) serve(ctx context.Context, conn *websocket.Conn) error {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		// A write that fails must not hide the reader's finding that the token was refused.
-		if err := c.watch(life, s); !errors.Is(err, errWrite) {
+		if err := c.watch(life, s); !errors.Is(err, ErrBroke) {
 			end(err)
 		}
 	})
@@ -65,8 +65,6 @@ func (c *Client) serve(ctx context.Context, conn *websocket.Conn) error {
 	watcher.Wait()
 	return context.Cause(life)
 }
-
-var errWrite = fmt.Errorf("%w: the connection broke", ErrUnknown)
 
 func (s *socket) read(c *Client) error {
 	s.conn.SetReadLimit(-1) // the library's limit would cost the connection; ours costs one frame
@@ -148,7 +146,7 @@ func (s *socket) Call(ctx context.Context, request Request) (jsontext.Value, err
 	err = s.conn.Write(writeCtx, websocket.MessageText, frame)
 	cancel()
 	if err != nil {
-		return nil, errWrite
+		return nil, ErrBroke
 	}
 	select {
 	case r := <-answer:
@@ -160,7 +158,11 @@ func (s *socket) Call(ctx context.Context, request Request) (jsontext.Value, err
 	case len(answer) > 0:
 		return (<-answer).outcome()
 	case s.life.Err() != nil:
-		return nil, errWrite
+		return nil, ErrBroke
 	}
-	return nil, fmt.Errorf("%w: NapCat did not answer: %w", ErrUnknown, ctx.Err())
+	return nil, silence(ctx)
+}
+
+func silence(ctx context.Context) error {
+	return fmt.Errorf("%w: NapCat did not answer in time (%w)", ErrUnknown, ctx.Err())
 }

@@ -12,9 +12,27 @@ import (
 const QQGroupsTopic = "qq-groups"
 
 const (
+	qqStatus         = "qq-status"
 	qqArchiveArea    = "qq-archive"
 	qqUnansweredArea = "qq-unanswered"
 )
+
+// SetQQStatus leaves the link's status for other processes, under the link's lease.
+func (s *Store) SetQQStatus(ctx context.Context, link Lease, status string) error {
+	return s.write(ctx, qqStatus, func(tx *txn) error {
+		if err := tx.holds(ctx, link); err != nil {
+			return err
+		}
+		_, err := tx.exec(ctx, `INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, qqStatus, status)
+		return err
+	})
+}
+
+// QQStatus returns what SetQQStatus left last.
+func (s *Store) QQStatus(ctx context.Context) (string, error) {
+	status, _, err := s.Setting(ctx, qqStatus)
+	return status, err
+}
 
 // QQGroup is a group that was allowed by invitation or, with no inviter, by hand.
 type QQGroup struct {
