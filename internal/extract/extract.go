@@ -68,7 +68,7 @@ func Read(ctx context.Context, decoder text.Decoder, source Source) (Document, e
 		return Document{}, tool.Errorf(tool.Unreadable,
 			"this Office file has a password or is in an old format (.doc, .xls, .ppt, .wps); save it as .docx, .xlsx or PDF without a password")
 	case htmlFormat:
-		return Document{}, tool.Errorf(tool.Unreadable, "HTML files cannot be read yet")
+		return readPage(decoder, source)
 	default:
 		return readPlain(decoder, source, format)
 	}
@@ -100,6 +100,8 @@ func formatOf(source Source, mediaType string) format {
 		return pdfFormat
 	case strings.HasPrefix(mediaType, "application/vnd.openxmlformats-officedocument."):
 		return officeFormat
+	case formatOfName(source.Name) == oldOfficeFormat:
+		return plainFormat // many sites export text under the name .xls
 	}
 	return formatOfName(source.Name)
 }
@@ -121,6 +123,15 @@ func formatOfName(name string) format {
 		return oldOfficeFormat
 	}
 	return unknownFormat
+}
+
+func readPage(decoder text.Decoder, source Source) (Document, error) {
+	markup, err := DecodeHTML(decoder, source.Data, source.Encoding)
+	if err != nil {
+		return Document{}, err
+	}
+	page, err := HTML(markup, HTMLOptions{})
+	return Document{Title: page.Title, Text: page.Text}, err
 }
 
 // readPlain leaves CSV as it is: whatever its separator and layout, nothing is misread.

@@ -66,6 +66,7 @@ func TestFormatsAndTitles(t *testing.T) {
 		{Source{Name: "a.MD", Data: []byte("```\n# code\n```\n# 标题\n")}, "标题", "```\n# code\n```\n# 标题\n"},
 		{Source{Name: "a.md", Data: []byte("---\ntitle: \"Front\"\n---\n# Other")}, "Front", "---\ntitle: \"Front\"\n---\n# Other"},
 		{Source{Name: "a.md", Data: []byte("Under\n=====\n")}, "Under", "Under\n=====\n"},
+		{Source{Name: "a.html", Data: []byte("<title>T</title><p>a <b>b</b></p>")}, "T", "a b"},
 		{Source{Name: "download", ContentType: "application/octet-stream", Data: extracttest.PDF("one", "two")}, "", "one\n\ntwo"},
 		{Source{Name: "a.doc", Data: extracttest.DOCX(extracttest.Paragraph("", "x"), "docProps/core.xml", "<p><dc:title>年报</dc:title></p>")}, "年报", "x"},
 	} {

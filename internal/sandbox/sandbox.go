@@ -146,11 +146,16 @@ func (r *Root) Stat(name string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	defer root.Close()
-	info, err := root.Stat(name)
-	if err == nil && identify(r.protected.unreadable()).has(info) {
-		return nil, explain(name, errProtected)
-	}
+	info, err := stat(root, name, identify(r.protected.unreadable()))
 	return info, explain(name, err)
+}
+
+func stat(root *os.Root, name string, unreadable identities) (fs.FileInfo, error) {
+	info, err := root.Stat(name)
+	if err == nil && unreadable.has(info) {
+		return nil, errProtected
+	}
+	return info, err
 }
 
 // ReadDir lists a folder in order of name.
@@ -162,4 +167,26 @@ func (r *Root) ReadDir(name string) ([]fs.DirEntry, error) {
 	defer root.Close()
 	entries, err := fs.ReadDir(root.FS(), name)
 	return entries, explain(name, err)
+}
+
+// Resolve is for a library that opens files by path itself. It returns the real path of an
+// existing file and its identity, which the caller must compare with what the library opened.
+func (r *Root) Resolve(name string, toChange bool) (string, fs.FileInfo, error) {
+	root, name, err := r.enter(name)
+	if err != nil {
+		return "", nil, err
+	}
+	defer root.Close()
+	info, err := root.Stat(name)
+	if err == nil {
+		err = checkReadable(info, identify(r.protected.unreadable()))
+	}
+	if err == nil && toChange && identify(r.protected.ReadOnly).has(info) {
+		err = errProtected
+	}
+	if err != nil {
+		return "", nil, explain(name, err)
+	}
+	resolved, err := filepath.EvalSymlinks(filepath.Join(r.dir, name))
+	return resolved, info, explain(name, err)
 }

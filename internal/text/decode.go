@@ -55,7 +55,7 @@ func (d Decoder) ChooseAt(r io.ReaderAt, named string, buf []byte) (Encoding, er
 			head = bytes.Clone(buf[:min(n, 4)])
 		}
 		if !atEnd {
-			n = wholeRunes(buf[:n])
+			n = WholeRunes(buf[:n])
 		}
 		if valid := utf8.Valid(buf[:n]); !valid || atEnd {
 			return d.choose(head, named, valid)
@@ -64,8 +64,20 @@ func (d Decoder) ChooseAt(r io.ReaderAt, named string, buf []byte) (Encoding, er
 	}
 }
 
-// wholeRunes is the length of data without a last character that may go on beyond it.
-func wholeRunes(data []byte) int {
+// ForNew returns the encoding in which to write a new file: named, or else UTF-8.
+// It has a BOM where the file could not be read back without one, or the name asks for it.
+func (d Decoder) ForNew(named string) (Encoding, error) {
+	enc, err := d.choose(nil, named, true)
+	if err == nil && (strings.HasPrefix(enc.Name, "utf-") && enc.Name != "utf-8" || strings.EqualFold(named, "utf-8-sig")) {
+		var mark []byte
+		mark, err = enc.Encode("\uFEFF")
+		enc.BOM = string(mark)
+	}
+	return enc, err
+}
+
+// WholeRunes is the length of data without a last character that may go on beyond it.
+func WholeRunes(data []byte) int {
 	for i := len(data) - 1; i > 0 && i >= len(data)-utf8.UTFMax; i-- {
 		if utf8.RuneStart(data[i]) {
 			return i
@@ -84,7 +96,7 @@ var byteOrderMarks = [...]struct{ mark, label string }{
 }
 
 func (d Decoder) choose(head []byte, named string, validUTF8 bool) (Encoding, error) {
-	enc := Encoding{Name: cmp.Or(named, "utf-8"), named: named != ""}
+	enc := Encoding{Name: cmp.Or(strings.ToLower(named), "utf-8"), named: named != ""}
 	if named == "" && !validUTF8 {
 		enc.Name = cmp.Or(d.Legacy, "gb18030")
 	}

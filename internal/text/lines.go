@@ -17,10 +17,12 @@ func UnixLines(text []byte) []byte {
 	return text[:end]
 }
 
-// LineEnd is what ends the first line of text, or LF if nothing does.
+// LineEnd is what ends the first line of text. It is empty if nothing does.
 func LineEnd(text []byte) string {
 	switch i := bytes.IndexAny(text, "\r\n"); {
-	case i < 0 || text[i] == '\n':
+	case i < 0:
+		return ""
+	case text[i] == '\n':
 		return "\n"
 	case bytes.HasPrefix(text[i:], []byte("\r\n")):
 		return "\r\n"
