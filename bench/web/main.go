@@ -90,7 +90,7 @@ func main() {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		w.Header().Set("Content-Length", fmt.Sprint(len(pages[r.URL.Path[1:]])))
-		w.Write(pages[r.URL.Path[1:]])
+		_, _ = w.Write(pages[r.URL.Path[1:]])
 	}))
 	defer site.Close()
 

@@ -2,7 +2,6 @@ package app
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -33,7 +32,7 @@ func TestWebSettingsReachTheTools(t *testing.T) {
 			http.Redirect(w, r, "/", http.StatusFound)
 			return
 		}
-		io.WriteString(w, `{"results":[{"url":"https://a.test/","title":"`+r.UserAgent()+`"}]}`)
+		fmt.Fprint(w, `{"results":[{"url":"https://a.test/","title":"`+r.UserAgent()+`"}]}`)
 	}))
 	defer server.Close()
 	cfg, err := loadWebConfig(t, fmt.Sprintf(`

@@ -51,7 +51,7 @@ func TestSizeIsBounded(t *testing.T) {
 			}
 		}
 	}
-	exact := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, 1<<20)) })
+	exact := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) })
 	wantGet(t, c, exact, "", "")
 }
 

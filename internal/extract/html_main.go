@@ -14,7 +14,7 @@ const (
 	// littleText is the size in bytes under which text is not taken for a page's content.
 	littleText = 400
 	// maxScoringWork caps the sum of all nodes' depths, with which Readability's time grows.
-	// The longest articles of Wikipedia come to about half of it.
+	// An 800 KB article of Wikipedia comes to a fifth of it.
 	maxScoringWork = 500_000
 )
 

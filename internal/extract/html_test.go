@@ -66,7 +66,7 @@ func TestHTMLMarkdown(t *testing.T) {
 		"a<blockquote><p>b<p>c</blockquote>d":                                                                                    "a\n\n> b\n>\n> c\n\nd",
 		"<pre><code class='x language-go'>if a {\n\n\t<b>b</b>(\"```\")\n}\n</code></pre>":                                       "````go\nif a {\n\n\tb(\"```\")\n}\n````",
 		"<pre><code>a</code><code>&nbsp;b</code><ul class=pre-numbering><li>1</ul></pre>":                                        "```\na\n b\n```",
-		"<table><tr><td class=gutter><pre>1</pre><td><pre><div>a</div><div>b</div></pre>":                                        "```\na\nb\n```",
+		"<table><tr><td class=gutter><pre>1</pre><td><pre><div><a href=#1>1</a>a</div><div>b</div></pre>":                        "```\na\nb\n```",
 		"run <code>a`b</code> or <code>c</code>, <del>9</del> 10<sup>3</sup> 1<sup>st</sup>":                                     "run `` a`b `` or `c`, ~~9~~ 10^3 1st",
 		"<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|e<td><p>f<p>g<tr><td>h<td>i":                                    "| a |  | b |\n|---|---|---|\n| c | d\\|e | f g |\n| c | h | i |",
 		"<table><tr><td>a<tr><td>b<td>c</table>":                                                                                 "| a |  |\n|---|---|\n| b | c |",

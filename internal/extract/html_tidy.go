@@ -66,14 +66,14 @@ func isDecoration(n *html.Node, class string) bool {
 	case atom.Button:
 		return n.Parent.DataAtom == atom.Pre // "Copy"
 	case atom.A:
-		if mark := n.FirstChild; mark != nil && mark == n.LastChild && (mark.Data == "#" || mark.Data == "¶") {
+		if mark := n.FirstChild; mark != nil && mark == n.LastChild && isAnchorMark(mark.Data, htmlAttr(n, "href")) {
 			return true
 		}
 	}
 	for name := range strings.FieldsSeq(class) {
 		switch name {
 		// The line numbers of code highlighters, and the marks beside headings.
-		case "lineno", "linenos", "pre-numbering", "line-numbers-rows", "line-numbers-wrapper", "hljs-ln-numbers", "hljs-button",
+		case "lineno", "linenos", "linenumber", "lnt", "pre-numbering", "line-numbers-rows", "line-numbers-wrapper", "hljs-ln-numbers", "hljs-button",
 			"rouge-gutter", "code-snippet__line-index", "mw-editsection", "headerlink", "hash-link":
 			return true
 		case "gutter":
@@ -81,6 +81,12 @@ func isDecoration(n *html.Node, class string) bool {
 		}
 	}
 	return false
+}
+
+// isAnchorMark reports the text of a link that only marks its own heading or line of code.
+func isAnchorMark(text, href string) bool {
+	isLineNumber := strings.Trim(text, "0123456789") == "" && (href == "#"+text || href == "#L"+text)
+	return isLineNumber || text == "#" || text == "¶" || text == "§"
 }
 
 // isHidden ignores the visibility style, with which WeChat hides each article until it has loaded.

@@ -26,7 +26,7 @@ func (r Reply) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(name, fmt.Sprint(value))
 	}
 	w.WriteHeader(r.Status)
-	w.Write(r.Body)
+	_, _ = w.Write(r.Body)
 }
 
 // SampleReply is a file of the public samples/replies under status 200, or, for a name

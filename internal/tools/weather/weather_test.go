@@ -49,7 +49,7 @@ func gazetteer(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	body, _ := tool.Marshal(map[string]any{"results": results})
-	w.Write(body)
+	_, _ = w.Write(body)
 }
 
 func someForecast() testenv.Reply {

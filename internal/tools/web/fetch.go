@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -81,6 +82,9 @@ func (f *Fetcher) contentOf(ctx context.Context, resp *egress.Response, r Readin
 	sniffed, _, _ := strings.Cut(http.DetectContentType(resp.Body), ";")
 	isJSON := isContainer(resp.Body)
 	isDocument := sniffed == "application/pdf" || sniffed == "application/zip"
+	if isMedia(sniffed) && !utf8.Valid(resp.Body) {
+		stated = sniffed
+	}
 	if isMedia(stated) && !strings.HasPrefix(sniffed, "text/") && !isDocument {
 		return Content{}, tool.Errorf(tool.Unreadable, "this is a file of type %s, which has no text; give the user its address instead", stated)
 	}

@@ -60,10 +60,13 @@ func TestFetchReadsEachKindOfContent(t *testing.T) {
 	if out := fetch(box, serveAs(t, "text/html", `<div id="app"></div><script>run()</script>`), ""); !strings.Contains(out.Note, "no readable text") {
 		t.Errorf("got %+v", out)
 	}
-	for contentType, body := range map[string]string{"image/png": png, "application/octet-stream": png, "application/zip": "PK\x03\x04\x00"} {
+	for contentType, body := range map[string]string{"image/png": png, "application/octet-stream": "\x00\x01", "application/zip": "PK\x03\x04\x00"} {
 		if message := box.Fail(tool.Unreadable, "web_fetch", Reading{URL: serveAs(t, contentType, body)}); !strings.Contains(message, contentType) {
 			t.Error(message)
 		}
+	}
+	if message := box.Fail(tool.Unreadable, "web_fetch", Reading{URL: serveAs(t, "text/html", png)}); !strings.Contains(message, "image/png") {
+		t.Error(message)
 	}
 	box.Fail(tool.NotFound, "web_fetch", Reading{URL: serve(t, http.NotFoundHandler())})
 }
@@ -96,13 +99,13 @@ func TestReadingOnGivesTheSamePageWhole(t *testing.T) {
 		fmt.Fprint(w, strings.Repeat(fmt.Sprint("鹊🐦", requests.Add(1)), 150))
 	}))
 	box := fetchBox(t)
-	var whole string
+	var whole strings.Builder
 	for out := (fetchOut{Position: text.Position{Truncated: true}}); out.Truncated; {
 		out = fetch(box, address, fmt.Sprint(`,"max_chars":100,"offset":`, out.NextOffset))
-		whole += strings.TrimSuffix(out.Text, text.CutMark)
+		whole.WriteString(strings.TrimSuffix(out.Text, text.CutMark))
 	}
-	if whole != strings.Repeat("鹊🐦1", 150) {
-		t.Errorf("got %s", whole)
+	if whole.String() != strings.Repeat("鹊🐦1", 150) {
+		t.Errorf("got %s", &whole)
 	}
 	if out := fetch(box, address, ""); !strings.HasPrefix(out.Text, "鹊🐦2") {
 		t.Errorf("reading from the top gave an old page: %s", out.Text)

@@ -44,7 +44,7 @@ func TestRequestReportsAnyStatus(t *testing.T) {
 		w.Header().Set("Set-Cookie", "session=1")
 		w.Header().Set("Location", "/again")
 		w.WriteHeader(http.StatusFound)
-		io.WriteString(w, `{"a": [1]}`)
+		fmt.Fprint(w, `{"a": [1]}`)
 	}))
 	box := fetchBox(t)
 	out := request(box, address, `,"follow_redirects":false`)

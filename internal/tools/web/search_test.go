@@ -66,7 +66,7 @@ func TestEachProvider(t *testing.T) {
 			if got := fmt.Sprintf("%s %s %s %s", r.Method, r.URL, r.Header.Get("Authorization")+r.Header.Get("X-Subscription-Token"), body); got != c.request {
 				t.Errorf("%s sent %s", provider, got)
 			}
-			io.WriteString(w, c.reply)
+			fmt.Fprint(w, c.reply)
 		}), provider).Into(&out, "web_search", `{"query":" !w a","max_results":3,"time_range":"week"}`)
 		if want := (hit{Title: "A title", URL: "https://a.test/?q=%20", Snippet: "No results. is a phrase"}); out.Count != 1 || out.Results[0] != want {
 			t.Errorf("%s: got %+v", provider, out)
@@ -173,11 +173,11 @@ func TestProvidersAreTriedInOrder(t *testing.T) {
 	var blockedRequests atomic.Int32
 	box := searchBox(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/search" {
-			io.WriteString(w, bingPage)
+			fmt.Fprint(w, bingPage)
 			return
 		}
 		blockedRequests.Add(1)
-		io.WriteString(w, challenge)
+		fmt.Fprint(w, challenge)
 	}), "duckduckgo", "bing")
 	if out := box.Call("web_search", anyQuery); out["provider"] != "bing" || !strings.Contains(fmt.Sprint(out["notes"]), "duckduckgo failed") {
 		t.Errorf("got %v", out)
