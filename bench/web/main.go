@@ -73,7 +73,7 @@ func kept(text string, wanted []string) []string {
 // grown repeats the body of a page until it has the given size.
 func grown(page []byte, size int) []byte {
 	_, body, _ := strings.Cut(string(page), "</head>")
-	return []byte(strings.Repeat(body, size/len(body)+1)[:size])
+	return []byte(strings.ToValidUTF8(strings.Repeat(body, size/len(body)+1)[:size], ""))
 }
 
 func main() {
@@ -83,7 +83,7 @@ func main() {
 	for _, page := range testenv.Pages() {
 		pages[page.Name] = harness.Must(os.ReadFile(testenv.Sample(harness.T, "samples/html/"+page.Name)))
 	}
-	seeds := []string{"wikipedia-en.html", "v8-blog.html", "stackoverflow.html"}
+	seeds := []string{"wikipedia-en.html", "v8-blog.html", "stackoverflow.html", "csdn-article.html"}
 	for _, name := range seeds {
 		pages["small-"+name], pages["large-"+name] = grown(pages[name], 500_000), grown(pages[name], 5_000_000)
 	}
@@ -141,6 +141,7 @@ func compare(site string, pages map[string][]byte, rounds int, magpie, python, n
 }
 
 func scale(site string, seeds []string, magpie reader) {
+	fmt.Print("Growth with size, as medians of 7 calls. A page too large to weigh for its main text is read whole, without its menus.\n\n")
 	rows := [][]string{{"Page, repeated to size", "500 KB, ms", "5 MB, ms", "Ratio", "Target"}}
 	for _, name := range seeds {
 		runs := harness.Alternate(7,

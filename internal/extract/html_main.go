@@ -14,8 +14,8 @@ const (
 	// littleText is the size in bytes under which text is not taken for a page's content.
 	littleText = 400
 	// maxScoringWork caps the sum of all nodes' depths, with which Readability's time grows.
-	// An 800 KB article of Wikipedia comes to a fifth of it.
-	maxScoringWork = 500_000
+	// An 800 KB article of Wikipedia comes to a third of it.
+	maxScoringWork = 750_000
 )
 
 // textSet holds chosen text nodes of a page. The nil set stands for all of them.
@@ -60,7 +60,7 @@ func mainText(doc *html.Node) textSet {
 }
 
 func scoringWork(n *html.Node, depth int) int {
-	work := depth * (1 + len(n.Data)/64)
+	work := depth * (1 + len(n.Data)/16)
 	for child := n.FirstChild; child != nil; child = child.NextSibling {
 		work += scoringWork(child, depth+1)
 	}
@@ -142,23 +142,25 @@ func (s textSet) restoreBlocks(doc *html.Node) {
 	s.restoreHeadings(article)
 }
 
-// restoreHeadings chooses each heading that chosen text follows.
+// restoreHeadings chooses each heading that chosen text follows, past an "Edit" link or the like.
 func (s textSet) restoreHeadings(article *html.Node) {
 	var waiting []*html.Node
+	skipped := 0
 	var visit func(*html.Node)
 	visit = func(n *html.Node) {
-		switch level := headingLevel(n); {
-		case level > 0:
-			waiting = slices.DeleteFunc(waiting, func(h *html.Node) bool { return headingLevel(h) >= level })
-			waiting = append(waiting, n)
-		case textSize(n) > 0:
+		switch {
+		case headingLevel(n) > 0:
+			waiting, skipped = append(waiting, n), 0
+		case s[n]:
 			for _, heading := range waiting {
-				if s[n] {
-					s.add(heading)
-				}
+				s.add(heading)
 			}
 			waiting = nil
-		default:
+		case textSize(n) > 0:
+			if skipped += textSize(n); skipped > 20 {
+				waiting = nil
+			}
+		case !isFurniture(n):
 			for child := range n.ChildNodes() {
 				visit(child)
 			}

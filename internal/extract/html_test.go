@@ -108,7 +108,7 @@ func TestHTMLMainText(t *testing.T) {
 		},
 		"notice":   {body: htmlMenu + "<p>No water on Saturday.</p>", has: []string{"No water", "Home page"}, whole: true},
 		"noscript": {body: `<div id="app">Loading</div><noscript>` + htmlProse("forums", 8) + `</noscript>`, has: []string{"About forums"}},
-		"huge":     {body: htmlMenu + strings.Repeat("<div>", 20) + htmlProse("size", 9000), has: []string{"About size"}, lacks: []string{"Home page"}, whole: true},
+		"huge":     {body: htmlMenu + strings.Repeat("<div>", 20) + htmlProse("size", 6000), has: []string{"About size"}, lacks: []string{"Home page"}, whole: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			page := mustReadHTML(t, "<title> The <a> \n tag </title>"+c.body, HTMLOptions{})
