@@ -99,7 +99,7 @@ func (c *content) eachBlock(ctx context.Context, buf *buffer, visit func(block [
 		}
 		end := wholeLines(pending)
 		if end == 0 && len(pending) < maxLine {
-			pending = slices.Grow(pending, len(pending))
+			pending = append(make([]byte, 0, 2*len(pending)), pending...)
 			continue
 		}
 		if end == 0 {

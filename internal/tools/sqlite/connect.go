@@ -13,6 +13,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
+	"github.com/ncruces/go-sqlite3/vfs"
 
 	"magpie/internal/tool"
 )
@@ -134,6 +135,9 @@ func (s *Service) find(ctx context.Context, name string, create bool) (string, e
 // isOpenOn reports whether SQLite, which goes by path, has opened the file that was checked.
 func (db *session) isOpenOn(checked fs.FileInfo) bool {
 	handle, _ := db.FileControl("main", sqlite3.FCNTL_FILE_POINTER)
+	if wrapper, ok := handle.(vfs.FileUnwrap); ok {
+		handle = wrapper.Unwrap()
+	}
 	file, ok := handle.(interface{ Stat() (fs.FileInfo, error) })
 	if !ok {
 		return false
