@@ -23,6 +23,7 @@ type Gateway struct {
 	ConnectTimeout    time.Duration `key:"connect_timeout" default:"30" doc:"For entries that give none."`
 	ToolTimeout       time.Duration `key:"tool_timeout" default:"120" doc:"For entries that give none."`
 	MaxMessageBytes   int           `key:"max_message_bytes" default:"33554432" range:"1024,1073741824" doc:"A longer answer from an upstream fails that call."`
+	Xiaozhi           Xiaozhi       `key:"xiaozhi" doc:"Offer the tools to a xiaozhi voice assistant as well."`
 }
 
 // MCPServers is the upstream servers, in the order of the file. Those switched off are included.
@@ -93,6 +94,9 @@ func (m *MCPServers) decode(l *loader, node *yaml.Node, key string) {
 }
 
 func (g *Gateway) finish(l *loader) {
+	if file := l.cfg.Getenv(pluginVariable); file != "" {
+		g.overlayPlugin(l, file)
+	}
 	for key, timeout := range map[string]time.Duration{"connect_timeout": g.ConnectTimeout, "tool_timeout": g.ToolTimeout} {
 		if timeout <= 0 {
 			l.fail("gateway."+key, "must be more than 0 seconds")

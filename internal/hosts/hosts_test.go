@@ -1,0 +1,182 @@
+package hosts
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"magpie/internal/config"
+	"magpie/internal/edit"
+)
+
+var (
+	local  = Link{Command: `C:\Program Files\喜鹊\magpie.exe`, Args: []string{"stdio", "--config", `D:\it's "mine".yaml`}, Env: map[string]string{"MAGPIE_HOME": "/h"}}
+	remote = Link{URL: "http://127.0.0.1:8765/mcp", Token: "t0ken"}
+)
+
+// fileOf is a file of the host's format with a comment, a setting and a server named other.
+func fileOf(h Host) (name, content string) {
+	switch key := h.format.(type) {
+	case jsonMap:
+		return "mcp.json", "{\n  // keep\n  \"theme\": 1.0,\n  \"" + string(key) + "\": {\"other\": {\"command\": \"x\"}}\n}\n"
+	case namedList:
+		return "config.yaml", "name: n # keep\nmcpServers:\n  - name: other\n    command: x\nmodels: []\n"
+	case dshPatch:
+		return "cordis.patch.yml", "# keep\n- insert:\n    - id: a\n      name: '" + dshPlugin + "'\n      config: {serverName: other, command: x, env: {A: !!js process.env.A}}\n"
+	}
+	return "config.toml", "model = \"m\" # keep\n\n[mcp_servers.other]\ncommand = \"x\"\n"
+}
+
+func write(t *testing.T, name, content string) string {
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func read(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+// The gateway's reader of entries stands in for the host's.
+func entryIn(t *testing.T, h Host, path string) config.MCPServer {
+	t.Helper()
+	servers, err := h.format.servers(&edit.Document{Name: path, Text: read(t, path)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(config.Source{File: write(t, "c.json", string(edit.JSON(edit.Map("mcpServers", servers))))})
+	if err != nil || len(cfg.Warnings) > 0 {
+		t.Fatalf("%v %+v\n%s", err, cfg, read(t, path))
+	}
+	entry, _ := cfg.MCPServers.Find(entryName)
+	return entry
+}
+
+func TestWriteForEveryHost(t *testing.T) {
+	for _, h := range All() {
+		t.Run(h.Name, func(t *testing.T) {
+			name, content := fileOf(h)
+			for _, path := range []string{write(t, name, content), filepath.Join(t.TempDir(), "new", name)} {
+				_, missing := os.Stat(path)
+				backup, err := h.Write(t.Context(), path, local)
+				if err != nil || missing == nil && read(t, backup) != content {
+					t.Fatal("backup:", backup, err)
+				}
+				if got := entryIn(t, h, path); got.Command != local.Command || !slices.Equal(got.Args, local.Args) || got.Env["MAGPIE_HOME"] != "/h" {
+					t.Errorf("got %+v", got)
+				}
+				if again, err := h.Write(t.Context(), path, local); again != "" || err != nil {
+					t.Errorf("the same entry changed the file: %v\n%s", err, read(t, path))
+				}
+				if h.StdioOnly {
+					continue
+				}
+				if _, err := h.Write(t.Context(), path, remote); err != nil {
+					t.Fatal(err)
+				}
+				if got := entryIn(t, h, path); got.URL != remote.URL || got.Transport != config.StreamableHTTP || got.Headers["Authorization"] != "Bearer t0ken" {
+					t.Errorf("got %+v", got)
+				}
+				for line := range strings.Lines(content) {
+					if missing == nil && !strings.Contains(read(t, path), strings.TrimRight(line, "}\n")) {
+						t.Errorf("lost %q:\n%s", line, read(t, path))
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestSnippets(t *testing.T) {
+	for name, want := range map[string]string{
+		"astrbot":  `{"mcpServers":{"magpie":{"active":true,"transport":"streamable_http","url":"U","headers":{"Authorization":"BearerT"}}}}`,
+		"VS Code":  `{"servers":{"magpie":{"type":"http","url":"U","headers":{"Authorization":"BearerT"}}}}`,
+		"gemini":   `{"mcpServers":{"magpie":{"httpUrl":"U","headers":{"Authorization":"BearerT"}}}}`,
+		"cherry":   `{"mcpServers":{"magpie":{"type":"streamableHttp","baseUrl":"U","headers":{"Authorization":"BearerT"}}}}`,
+		"codex":    `[mcp_servers.magpie]http_headers={Authorization='BearerT'}url='U'`,
+		"continue": `mcpServers:-name:magpietype:streamable-httpurl:UrequestOptions:headers:Authorization:BearerT`,
+		"dsh":      `-insert:-id:mcp-magpiename:'@deepseek-ai/dsh-mcp-client'config:serverName:magpietransport:streamable-httpurl:Uheaders:Authorization:BearerT`,
+	} {
+		h, err := Find(name)
+		if got := strings.Join(strings.Fields(h.Snippet(Link{URL: "U", Token: "T"})), ""); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestWriteKeepsWhatTheOwnerAdded(t *testing.T) {
+	h, _ := Find("gemini")
+	path := write(t, "settings.json", `{"mcpServers": {"magpie": {"command": "old", "env": {"KEY": "k"}, "timeout": 9000}}}`)
+	if _, err := h.Write(t.Context(), path, local); err != nil {
+		t.Fatal(err)
+	}
+	if got := entryIn(t, h, path); got.Command != local.Command || got.Env["KEY"] != "k" || got.ToolTimeout != 9*time.Second {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestFileThatCannotBeMergedIsLeft(t *testing.T) {
+	for _, test := range [][2]string{
+		{"cursor", `{"mcpServers": {`}, {"cursor", `{"mcpServers": []}`}, {"continue", "mcpServers: {a: {command: x}}"},
+		{"codex", "model = "}, {"codex", "mcp_servers = {a = {command = 'x'}}"}, {"dsh", "mcpServers: {}\n"},
+	} {
+		h, _ := Find(test[0])
+		name, _ := fileOf(h)
+		path := write(t, name, test[1])
+		if _, err := h.Write(t.Context(), path, local); err == nil || read(t, path) != test[1] {
+			t.Errorf("%q: %v\n%s", test, err, read(t, path))
+		}
+	}
+}
+
+func importFrom(t *testing.T, h Host, name, content string) (config.MCPServers, []Imported, string) {
+	t.Helper()
+	into, file := edit.Config{Path: write(t, "config.yaml", "# mine\n")}, write(t, name, content)
+	imported, err := h.Import(t.Context(), file, into)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(config.Source{File: into.Path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg.MCPServers, imported, filepath.Dir(filepath.Dir(file))
+}
+
+func TestImportFromEveryHost(t *testing.T) {
+	t.Setenv("A", "from the environment")
+	for _, h := range All() {
+		name, content := fileOf(h)
+		servers, imported, _ := importFrom(t, h, name, content)
+		if len(servers) != 1 || servers[0].Name != "other" || servers[0].Command != "x" || h.Name == "dsh" && servers[0].Env["A"] != "from the environment" {
+			t.Errorf("%s: %+v, %v", h.Name, servers, imported)
+		}
+	}
+}
+
+func TestImportKeepsTheMeaning(t *testing.T) {
+	h, _ := Find("gemini")
+	servers, imported, project := importFrom(t, h, ".gemini/settings.json", `{"mcpServers": {
+		"a": {"command": "node", "args": ["${workspaceFolder}/s.js", "007", "true"], "timeout": 1500},
+		"broken": {"args": []},
+		"old": {"command": "python", "args": ["-m", "astrbot_mcp"]},
+		"self": {"command": "/bin/magpie"}}}`)
+	if len(servers) != 1 || len(imported) != 4 || !strings.Contains(imported[1].Skipped.Error(), "needs a command") {
+		t.Fatalf("%+v, %v", servers, imported)
+	}
+	if a := servers[0]; a.Cwd != project || !slices.Equal(a.Args, []string{project + "/s.js", "007", "true"}) || a.ToolTimeout != 1500*time.Millisecond {
+		t.Errorf("got %+v", a)
+	}
+}
