@@ -77,6 +77,7 @@ func NewApprovals(st *store.Store, timeout time.Duration) *Approvals {
 }
 
 // Ask records the question, has show put it to the owner, and waits for [Approvals.Decide].
+// With a nil show, that is left to whoever watches [Approvals.Pending].
 // No answer in time is an error, and means no.
 func (a *Approvals) Ask(ctx context.Context, q Approval, show func(Approval)) (bool, error) {
 	q.ID, q.Expires = rand.Text(), time.Now().Add(a.timeout)
@@ -94,7 +95,9 @@ func (a *Approvals) Ask(ctx context.Context, q Approval, show func(Approval)) (b
 		defer cancel()
 		_ = a.store.DeleteApproval(ctx, q.ID) // otherwise it expires
 	}()
-	show(q)
+	if show != nil {
+		show(q)
+	}
 	for {
 		// A failed read is tried again: the database may be back before the question expires.
 		if allow, answered, _ := a.store.ApprovalAnswer(ctx, q.ID); answered {

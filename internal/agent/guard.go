@@ -51,5 +51,5 @@ func (g *Guard) admit(ctx context.Context, spec tool.Spec, call llm.Call) *tool.
 	}
 	g.asking.Lock()
 	defer g.asking.Unlock()
-	return g.Approvals.require(ctx, Approval{Conversation: g.Conversation, Tool: call.Name, Args: call.Args, Reason: reason}, func(Approval) {})
+	return g.Approvals.require(ctx, Approval{Conversation: g.Conversation, Tool: call.Name, Args: call.Args, Reason: reason}, nil)
 }

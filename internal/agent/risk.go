@@ -33,7 +33,7 @@ func risk(spec tool.Spec, args arguments, self string, history []entry) Reason {
 		return Publishes
 	case spec.Name == "kb_learn_url": // only a fetch
 	case spec.Name == "qq_send": // reaches only the owner
-	case spec.Name == "qq_send_private_message" && self != "" && args.text("user_id") == self:
+	case strings.HasPrefix(spec.Name, "qq_send_") && self != "" && args.text("user_id") == self && !args.given("group_id"):
 	case spec.Reach != tool.Local:
 		return Outward
 	}

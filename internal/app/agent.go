@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
-	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,19 +49,15 @@ func (a *App) agentTools(cfg *config.Config) []tool.Tool {
 			a.Learn(caller, learn.Exchange{UserMessage: said, Reply: answer})
 		},
 	}))
-	return a.learner(cfg).Tools(cfg.Services.Knowledge.Enabled)
+	return append(a.learner(cfg).Tools(cfg.Services.Knowledge.Enabled), a.reminderTools(cfg)...)
 }
 
 func (a *App) assistantPersona() (string, error) {
-	cfg := a.Config()
-	data, err := os.ReadFile(string(cfg.QQ.Persona))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if err != nil {
+	persona, err := a.Config().QQ.ReadPersona()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", tool.Errorf(tool.Unreadable, "cannot read the persona: %w", err)
 	}
-	return decoder(cfg).Decode(data, "")
+	return persona, nil
 }
 
 func (a *App) learner(cfg *config.Config) learn.Learner {
@@ -101,7 +95,8 @@ func (a *App) runAgent(ctx context.Context) {
 	if a.mode < Stdio {
 		grace = 30 * time.Second
 	}
-	var running sync.WaitGroup
-	running.Go(func() { a.agent.learning.Run(ctx, grace) })
-	running.Wait()
+	if a.mode >= Stdio {
+		defer start(ctx, a.qqDuties()...)()
+	}
+	a.agent.learning.Run(ctx, grace)
 }

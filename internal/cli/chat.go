@@ -9,7 +9,9 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -54,7 +56,17 @@ func (c *cli) chatCommands() []*cobra.Command {
 	chat.Flags().StringVar(&f.conversation, "conversation", "", `the conversation to continue (default "default"; with -p, none)`)
 	chat.Flags().BoolVar(&f.fresh, "new", false, "start the conversation afresh")
 	f.asJSON = jsonFlag(chat)
-	return []*cobra.Command{chat}
+
+	tools := &cobra.Command{
+		Use:   "agent-tools",
+		Short: "Serve MCP to the agent that QQ wakes, asking the owner there before risky calls",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // outlive the agent long enough to end the upstreams
+			return c.withApp(cmd, app.Stdio, func(ctx context.Context, a *app.App) error { return a.ServeAgent(ctx, c.stdin, c.stdout) })
+		},
+	}
+	return []*cobra.Command{chat, tools}
 }
 
 func (c *cli) chat(ctx context.Context, a *app.App, f chatFlags, once bool) error {

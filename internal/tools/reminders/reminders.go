@@ -21,8 +21,6 @@ const (
 
 // Options are the settings of the tools.
 type Options struct {
-	// Off names the setting that QQ still lacks, if any.
-	Off string
 	// Owners are the owner's QQ numbers. A reminder goes to the one that asked, or else the first.
 	Owners []int64
 	Zone   *time.Location
@@ -40,7 +38,7 @@ func New(st *store.Store, opts Options) *Service { return &Service{st, opts} }
 // Tools returns the tools.
 func (s *Service) Tools() []tool.Tool {
 	spec := func(name string, effect tool.Effect, description string) tool.Spec {
-		return tool.Spec{Name: name, Description: description, Effect: effect, Reach: tool.Local, Off: s.opts.Off}.
+		return tool.Spec{Name: name, Description: description, Effect: effect, Reach: tool.Local}.
 			Needs(len(s.opts.Owners) > 0, "qq.allowed_senders")
 	}
 	return []tool.Tool{
