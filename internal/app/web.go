@@ -17,9 +17,7 @@ import (
 // webPart is for the features that are wired after this one. They read it while they are
 // wired, and never from a running call: a reload replaces it.
 type webPart struct {
-	// guarded fetches addresses that a model or a stranger supplies.
-	guarded *egress.Client
-	// fetcher gives the title and text at such an address.
+	// fetcher gives the title and text at an address that a model supplies.
 	fetcher *web.Fetcher
 }
 
@@ -33,8 +31,7 @@ func (a *App) webTools(cfg *config.Config) []tool.Tool {
 		Timeout: security.RequestTimeout, MaxBytes: security.MaxResponseBytes,
 		MaxRedirects: cmp.Or(security.MaxRedirects, -1), UserAgent: security.UserAgent,
 	}
-	a.web.guarded = egress.Guarded(policy, limits)
-	a.web.fetcher = web.NewFetcher(a.web.guarded, decoder(cfg))
+	a.web.fetcher = web.NewFetcher(egress.Guarded(policy, limits), decoder(cfg))
 
 	policy.PrivateSetting = "services.http_api.allow_private_networks"
 	if own := services.HTTPAPI.AllowPrivateNetworks; own != nil {

@@ -22,8 +22,8 @@ import (
 	"magpie/internal/tool"
 )
 
-// DefaultUserAgent starts as a browser's does, since many sites refuse anything else.
-const DefaultUserAgent = "Mozilla/5.0 (compatible; magpie)"
+// defaultUserAgent starts as a browser's does, since many sites refuse anything else.
+const defaultUserAgent = "Mozilla/5.0 (compatible; magpie)"
 
 // Limits bound each fetch. A zero field takes its default.
 type Limits struct {
@@ -59,7 +59,7 @@ func newClient(transport http.RoundTripper, limits Limits) *Client {
 		Timeout:      cmp.Or(limits.Timeout, 30*time.Second),
 		MaxBytes:     cmp.Or(limits.MaxBytes, 10<<20),
 		MaxRedirects: max(cmp.Or(limits.MaxRedirects, 5), 0),
-		UserAgent:    cmp.Or(limits.UserAgent, DefaultUserAgent),
+		UserAgent:    cmp.Or(limits.UserAgent, defaultUserAgent),
 	}}
 }
 
