@@ -5,6 +5,7 @@ package testenv
 import (
 	"crypto/sha256"
 	"fmt"
+	"log"
 	"net"
 	"os"
 	"os/exec"
@@ -20,6 +21,18 @@ type T interface {
 	Helper()
 	Fatalf(format string, args ...any)
 	Skipf(format string, args ...any)
+}
+
+// Main is the T of a program. A failure or a skip ends it.
+var Main T = exiting{}
+
+type exiting struct{}
+
+func (exiting) Helper()                           {}
+func (exiting) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
+func (exiting) Skipf(format string, args ...any) {
+	log.Printf("skipped: "+format, args...)
+	os.Exit(0)
 }
 
 // Root is the top folder of the repository.

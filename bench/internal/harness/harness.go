@@ -20,16 +20,7 @@ import (
 )
 
 // T stands in for a test in calls to testenv.
-var T testenv.T = fatal{}
-
-type fatal struct{}
-
-func (fatal) Helper()                           {}
-func (fatal) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
-func (fatal) Skipf(format string, args ...any) {
-	log.Printf("skipped: "+format, args...)
-	os.Exit(0)
-}
+var T = testenv.Main
 
 // Check ends the program if err is not nil.
 func Check(err error) {
