@@ -17,7 +17,7 @@ race:
 
 # Rewrites docs/tools.md, the golden schemas, config.example.yaml and .env.example.
 generate:
-	MAGPIE_GENERATE=1 go test -count=1 -run Generated ./internal/...
+	MAGPIE_GENERATE=1 go test -count=1 -run Generated $$(git grep -l testenv.Golden -- "*_test.go" | xargs -n1 dirname | sort -u | sed "s,^,./,")
 
 lint:
 	go mod tidy -diff

@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"tools", "gateway"},
 	{"kb", "inbox"},
 	{"extract"},
-	{"llm", "onebot"},
+	{"llm", "onebot", "mcpwire"},
 	{"store", "egress", "config", "sandbox", "child"},
 	{"text", "zone"},
 	{"tool", "secret", "testenv"},

@@ -21,7 +21,8 @@ func TestEditsApplyWhileRunningAndBrokenOnesDoNot(t *testing.T) {
 			t.Error("writing is on by default")
 		}
 		// The edit is repeated because the watcher may not have started yet.
-		for changed := a.Catalog.Changed(); !canWrite(); changed = a.Catalog.Changed() {
+		for tries := 0; !canWrite() && tries < 60; tries++ {
+			changed := a.Catalog.Changed()
 			rewrite(t, path, "services: {files: {allow_write: true}}")
 			select {
 			case <-changed:
