@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"magpie/internal/kb/vector"
 	"magpie/internal/store"
 	"magpie/internal/text"
@@ -57,6 +59,7 @@ func (b *Base) importFile(ctx context.Context, in Import) (Imported, error) {
 		in.Progress = func(int64) {}
 	}
 	im := &importer{base: b, in: in, placed: map[int64]placed{}}
+	im.indexing.SetLimit(1)
 	if err := im.check(ctx); err != nil {
 		return Imported{}, err
 	}
@@ -68,7 +71,7 @@ func (b *Base) importFile(ctx context.Context, in Import) (Imported, error) {
 	if err == nil {
 		err = im.flush(ctx)
 	}
-	if err == nil {
+	if err = cmp.Or(err, im.indexing.Wait()); err == nil {
 		err = b.storeIndex(ctx, maxBacklog)
 	}
 	if b.vectors != nil {
@@ -81,6 +84,7 @@ type importer struct {
 	base       *Base
 	in         Import
 	counts     Imported
+	indexing   errgroup.Group
 	hasVectors bool
 	placed     map[int64]placed // by the document's ID in the file, if that has vectors
 
@@ -195,10 +199,14 @@ func (im *importer) flush(ctx context.Context) error {
 		return err
 	}
 	im.drafts, im.vectors, im.weight = nil, nil, 0
-	if state.Backlog < maxSegment {
-		return nil
+	// Indexing runs beside reading, but may not fall far behind.
+	index := func() error { return im.base.storeIndex(ctx, maxSegment) }
+	if state.Backlog >= 2*maxSegment {
+		im.indexing.Go(index)
+	} else if state.Backlog >= maxSegment {
+		im.indexing.TryGo(index)
 	}
-	return im.base.storeIndex(ctx, maxSegment)
+	return nil
 }
 
 func (im *importer) store(ctx context.Context, tx *store.KBTx, d *draft) error {

@@ -121,56 +121,52 @@ func (b *Base) search(ctx context.Context, q Query, meaning []float32, skipDelet
 			return found, err
 		}
 	}
-	found.KeywordHits, found.VectorHits = len(ranked), len(near)
-	hits, err := b.describe(ctx, words, slices.Concat(ranked, near))
+	if found.KeywordHits, found.VectorHits = len(ranked), len(near); len(near) > 0 {
+		ranked = fuse(ranked, near)
+	}
+	ranked = slices.DeleteFunc(ranked, func(h index.Hit) bool { return h.Matched < q.MinMatch })
+	ranked = ranked[:min(len(ranked), q.Limit)]
+	ids := make([]int64, len(ranked))
+	for i, h := range ranked {
+		ids[i] = h.ID
+	}
+	passages, err := b.db.Passages(ctx, ids)
 	if err != nil {
 		return found, err
 	}
-	if len(near) > 0 {
-		ranked = fuse(ranked, near, hits)
-	}
-	for _, r := range ranked {
-		hit, ok := hits[r.ID]
-		if !ok && !skipDeleted {
+	for _, h := range ranked {
+		p, exists := passages[h.ID]
+		if !exists && !skipDeleted {
 			return found, index.ErrStale
 		}
 		// Labels are hashes. That two collide must not be all that it takes to cross scopes.
-		inScope := slices.Contains(q.Scopes, hit.Document.Scope) || slices.Contains(q.Scopes, AllScopes)
-		if ok && inScope && hit.Matched >= q.MinMatch && len(found.Hits) < q.Limit {
-			hit.Score = float64(r.Score)
-			found.Hits = append(found.Hits, hit)
+		if exists && (slices.Contains(q.Scopes, p.Document.Scope) || slices.Contains(q.Scopes, AllScopes)) {
+			if h.Matched == 0 { // it was found by meaning alone
+				h.Matched = words.Matched(textOf(p))
+			}
+			found.Hits = append(found.Hits, Hit{p, float64(h.Score), h.Matched})
 		}
 	}
 	return found, nil
 }
 
-// describe reads the candidates that still exist, by ID.
-func (b *Base) describe(ctx context.Context, words keyword.Query, candidates []index.Hit) (map[int64]Hit, error) {
-	ids := make([]int64, len(candidates))
-	for i, c := range candidates {
-		ids[i] = c.ID
-	}
-	passages, err := b.db.Passages(ctx, ids)
-	hits := make(map[int64]Hit, len(passages))
-	for id, p := range passages {
-		hits[id] = Hit{Passage: p, Matched: words.Matched(textOf(p))}
-	}
-	return hits, err
-}
-
-// fuse merges two rankings by weighted reciprocal rank.
-func fuse(byWords, byMeaning []index.Hit, hits map[int64]Hit) []index.Hit {
-	const k = 10
-	scores := map[int64]float64{}
+// fuse merges two rankings by weighted reciprocal rank. A keyword hit weighs as much as it holds
+// of the query, so exact words prevail where there are some, and meaning where there are none.
+func fuse(byWords, byMeaning []index.Hit) []index.Hit {
+	const damping, meaningWeight = 10, 0.5
+	fused := make(map[int64]index.Hit, len(byWords)+len(byMeaning))
 	for rank, h := range byWords {
-		scores[h.ID] += hits[h.ID].Matched / float64(k+rank+1)
+		h.Score = float32(h.Matched) / float32(damping+rank+1)
+		fused[h.ID] = h
 	}
 	for rank, h := range byMeaning {
-		scores[h.ID] += 0.3 / float64(k+rank+1)
+		both := fused[h.ID]
+		both.ID, both.Score = h.ID, both.Score+meaningWeight/float32(damping+rank+1)
+		fused[h.ID] = both
 	}
-	top := index.Top{Limit: len(scores)}
-	for id, score := range scores {
-		top.Offer(index.Hit{ID: id, Score: float32(score)})
+	top := index.Top{Limit: len(fused)}
+	for _, h := range fused {
+		top.Offer(h)
 	}
 	return top.Hits
 }

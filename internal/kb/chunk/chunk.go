@@ -40,7 +40,7 @@ func Split(s string, size, overlap int) iter.Seq[Chunk] {
 			} else if more {
 				end = bestEnd(s, fresh, end)
 			}
-			if !yield(Chunk{s[start:end], fresh - start, above.String()}) {
+			if !yield(Chunk{s[start:end], fresh - start, above.String()}) || end == len(s) {
 				return
 			}
 			start, fresh = overlapStart(s, fresh, end, min(overlap, size/2)), end

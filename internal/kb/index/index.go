@@ -61,12 +61,22 @@ func (x *Index) Add(e Entry) {
 
 // Remove keeps an entry from being found.
 func (x *Index) Remove(id int64) {
-	for _, s := range x.segments {
-		if slot, found := slices.BinarySearch(s.ids, id); found {
-			s.removed.add(slot)
-			return
+	if i, slot := x.locate(id); i >= 0 {
+		x.segments[i].removed.add(slot)
+	}
+}
+
+// locate returns the segment and slot of an entry, or -1.
+func (x *Index) locate(id int64) (segment, slot int) {
+	for i, s := range x.segments {
+		if s.Len() > 0 && id <= s.ids[s.Len()-1] {
+			if slot, found := slices.BinarySearch(s.ids, id); found {
+				return i, slot
+			}
+			break
 		}
 	}
+	return -1, 0
 }
 
 // postings returns the postings of each of terms in each segment, with at most one fetch.
@@ -79,7 +89,7 @@ func (x *Index) postings(ctx context.Context, terms []keyword.Term) ([][]posting
 		all[i] = make([]postings, len(terms))
 		for j, term := range terms {
 			if list := s.lists[term]; list != nil {
-				all[i][j].entries = *list
+				all[i][j].entries = list.entries
 			} else if p, ok := x.cache.get(cacheKey{s, term}); ok {
 				all[i][j] = p
 			} else if row := (Row{s.number, s.rowOf(term)}); row.N >= 0 {

@@ -106,7 +106,7 @@ func TestSearchAgreesWithExhaustiveScoring(t *testing.T) {
 			}
 			for i, hit := range got {
 				own := slices.IndexFunc(all, func(h keyword.Hit) bool { return ids[h.Index] == hit.ID })
-				if own < 0 || math.Abs(float64(hit.Score-all[own].Score))+math.Abs(float64(hit.Score-all[i].Score)) > 1e-4 {
+				if own < 0 || hit.Matched != all[own].Matched || math.Abs(float64(hit.Score-all[own].Score))+math.Abs(float64(hit.Score-all[i].Score)) > 1e-4 {
 					t.Fatalf("seed %d, %q: hit %d is %v, want %v", seed, query, i, hit, all[i])
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"sort"
 
 	"magpie/internal/kb/keyword"
 )
@@ -87,6 +88,22 @@ func (p postings) addTo(set Set) {
 	for e := p.entries; len(e) >= entrySize; e = e[entrySize:] {
 		set.add(int(binary.LittleEndian.Uint16(e)))
 	}
+}
+
+// holders counts the slots that hold the term.
+func (p postings) holders() int {
+	if p.bitmap != nil {
+		return len(p.entries)
+	}
+	return len(p.entries) / entrySize
+}
+
+func (p postings) has(slot int) bool {
+	if p.bitmap != nil {
+		return p.bitmap[slot>>3]>>(slot&7)&1 != 0
+	}
+	_, found := sort.Find(p.holders(), func(i int) int { return slot - int(binary.LittleEndian.Uint16(p.entries[i*entrySize:])) })
+	return found
 }
 
 // holdersIn counts the slots of set that hold the term.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -93,7 +94,11 @@ func (x *Index) Search(ctx context.Context, q keyword.Query, f Filter, limit int
 			continue
 		}
 		for j, p := range lists[i][labels:] {
-			holders[j] += p.holdersIn(sets[i])
+			if n == s.Len() {
+				holders[j] += p.holders()
+			} else {
+				holders[j] += p.holdersIn(sets[i])
+			}
 		}
 	}
 	steps, norm, top := plan(q, holders, entries), keyword.NewNorm(entries, length), Top{Limit: limit}
@@ -101,6 +106,14 @@ func (x *Index) Search(ctx context.Context, q keyword.Query, f Filter, limit int
 		if sets[i] != nil && len(steps) > 0 {
 			s.search(steps, lists[i][labels:], sets[i], norm, &top)
 		}
+	}
+	found := make([]bool, len(q.Terms))
+	for h, hit := range top.Hits {
+		i, slot := x.locate(hit.ID)
+		for j, p := range lists[i][labels:] {
+			found[j] = p.has(slot)
+		}
+		top.Hits[h].Matched = q.Share(found)
 	}
 	return top.Hits, nil
 }
@@ -141,7 +154,9 @@ func (s *Segment) search(steps []step, lists []postings, set Set, norm keyword.N
 				floor = sofar.Floor()
 			}
 			if floor > step.rest {
-				narrow(set, scores, floor-step.rest)
+				for w, word := range set {
+					set[w] = reaching(floor-step.rest, scores[w<<6:], word)
+				}
 			}
 		}
 		p.score(scores, s.lengths, set, norm, step.ceiling)
@@ -152,31 +167,29 @@ func (s *Segment) search(steps []step, lists []postings, set Set, norm keyword.N
 // offer offers top the slots in set that score floor or more, and more than nothing.
 func (s *Segment) offer(top *Top, scores []float32, set Set, floor float32) {
 	floor = max(floor, math.SmallestNonzeroFloat32)
-	for w, word := range slices.Backward(set) { // the newest first, since they win ties
-		if word == 0 {
-			continue
-		}
-		for bit, score := range (*[64]float32)(scores[w<<6:]) {
-			if score >= floor && word>>bit&1 != 0 {
-				top.Offer(Hit{s.ids[w<<6|bit], score})
-				floor = max(floor, top.Floor())
-			}
+	for w := len(set) - 1; w >= 0; w-- { // the newest first, since they win ties
+		for word := reaching(floor, scores[w<<6:], set[w]); word != 0; word &= word - 1 {
+			slot := w<<6 | bits.TrailingZeros64(word)
+			top.Offer(Hit{ID: s.ids[slot], Score: scores[slot]})
+			floor = max(floor, top.Floor())
 		}
 	}
 }
 
-// narrow removes from set the slots that score under least.
-func narrow(set Set, scores []float32, least float32) {
-	for w, word := range set {
-		if word == 0 {
-			continue
+// reaching returns those bits of word whose scores are least or more, which is above zero.
+func reaching(least float32, scores []float32, word uint64) (kept uint64) {
+	block := (*[64]float32)(scores)
+	// Floats that are not negative are in the order of their bits, which compare without branching.
+	under := uint64(math.Float32bits(least)) - 1
+	above := func(bit int) uint64 { return (under - uint64(math.Float32bits(block[bit&63]))) >> 63 }
+	if bits.OnesCount64(word) < 32 {
+		for ; word != 0; word &= word - 1 {
+			kept |= word & -word & -above(bits.TrailingZeros64(word))
 		}
-		var keep uint64
-		for bit, score := range (*[64]float32)(scores[w<<6:]) {
-			if score >= least {
-				keep |= 1 << bit
-			}
-		}
-		set[w] &= keep
+		return kept
 	}
+	for bit := 0; bit < 64; bit += 4 {
+		kept |= (above(bit) | above(bit+1)<<1 | above(bit+2)<<2 | above(bit+3)<<3) << bit
+	}
+	return kept & word
 }

@@ -34,11 +34,18 @@ type Segment struct {
 	expiring []expiry
 	removed  Set
 
-	lists map[keyword.Term]*[]byte // of an open segment
-	terms []keyword.Term           // a buffer for Add
+	lists map[keyword.Term]*openList // of an open segment
+	// Buffers for Add.
+	terms   []keyword.Term
+	touched []*openList
 
 	number int64          // of a stored segment
 	firsts []keyword.Term // the first term of each of its rows
+}
+
+type openList struct {
+	entries []byte
+	slots   int32 // the segment's number of slots when the last entry was added
 }
 
 type expiry struct {
@@ -52,7 +59,7 @@ func (s *Segment) Len() int { return len(s.ids) }
 // Add indexes an entry whose ID is greater than all before it.
 func (s *Segment) Add(e Entry) {
 	if s.lists == nil {
-		s.lists = map[keyword.Term]*[]byte{}
+		s.lists = map[keyword.Term]*openList{}
 	}
 	slot := uint16(len(s.ids))
 	s.terms = e.Text.AppendTerms(s.terms[:0])
@@ -60,15 +67,20 @@ func (s *Segment) Add(e Entry) {
 	for _, label := range e.Labels {
 		s.terms = append(s.terms, keyword.Label(label))
 	}
+	s.touched = s.touched[:0]
 	for _, term := range s.terms {
 		list := s.lists[term]
 		if list == nil {
-			list = new([]byte)
+			list = &openList{}
 			s.lists[term] = list
 		}
-		if last := len(*list) - entrySize; last < 0 || binary.LittleEndian.Uint16((*list)[last:]) != slot {
-			*list = append(*list, byte(slot), byte(slot>>8), 1)
-		} else if count := &(*list)[last+2]; *count < keyword.MaxCount {
+		s.touched = append(s.touched, list)
+	}
+	// A loop of its own, so that the processor waits for many lists at once.
+	for _, list := range s.touched {
+		if list.slots != int32(len(s.ids)) {
+			list.entries, list.slots = append(list.entries, byte(slot), byte(slot>>8), 1), int32(len(s.ids))
+		} else if count := &list.entries[len(list.entries)-1]; *count < keyword.MaxCount {
 			*count++
 		}
 	}
@@ -123,7 +135,7 @@ func (s *Segment) Encode() (head []byte, rows [][]byte) {
 	var row []byte
 	var last keyword.Term
 	for _, term := range slices.Sorted(maps.Keys(s.lists)) {
-		entries := *s.lists[term]
+		entries := s.lists[term].entries
 		if len(row) > 0 && len(row)+len(entries) > rowSize {
 			rows, row = append(rows, bytes.Clone(row)), row[:0]
 		}

@@ -6,6 +6,8 @@ import "slices"
 type Hit struct {
 	ID    int64
 	Score float32
+	// Matched is the share of a keyword query that the entry holds. See [keyword.Query.Matched].
+	Matched float64
 }
 
 // Top keeps the best hits that it is offered. Of equals it prefers the newer.
