@@ -1,18 +1,16 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
 	"time"
 
 	"magpie/internal/bridge"
 	"magpie/internal/config"
 	"magpie/internal/egress"
 	"magpie/internal/groupchat"
+	"magpie/internal/kb"
 	"magpie/internal/llm"
 	"magpie/internal/onebot"
-	"magpie/internal/sandbox"
 	"magpie/internal/tool"
 	"magpie/internal/tools/qq"
 )
@@ -47,10 +45,7 @@ func (a *App) qqTools(cfg *config.Config) []tool.Tool {
 		MaxMessageChars: q.MaxMessageChars, DefaultHistory: q.DefaultHistoryCount, MaxHistoryCount: q.MaxHistoryCount,
 	}
 	if cfg.Services.Files.Enabled {
-		toolOptions.Files = sandbox.New(string(cfg.Services.Files.Root), sandbox.Protected{
-			Databases: []string{cfg.Database()},
-			Secrets:   []string{cmp.Or(cfg.File, filepath.Join(cfg.Dir, "config.yaml")), cmp.Or(cfg.EnvFile, filepath.Join(cfg.Dir, ".env"))},
-		})
+		toolOptions.Files = newSandbox(cfg, cfg.Services.Files.Root)
 	}
 	return qq.Tools(toolOptions)
 }
@@ -61,9 +56,21 @@ func (a *App) groupAnswerer(cfg *config.Config) *groupchat.Answerer {
 		return nil
 	}
 	return groupchat.New(groupchat.Options{
-		Model:   llm.New(egress.Plain(), llm.Options{BaseURL: cfg.LLM.BaseURL, APIKey: cfg.LLM.APIKey, Model: cfg.LLM.Model}),
-		Persona: cfg.QQ.ReadGroupPersona, Location: cfg.Location, Timeout: cfg.QQ.GroupTimeout,
+		Model: llm.New(egress.Plain(), modelOptions(cfg.LLM)), Persona: cfg.QQ.ReadGroupPersona, Public: a.publicPassages,
+		Location: cfg.Location, Timeout: cfg.QQ.GroupTimeout,
 	})
+}
+
+func (a *App) publicPassages(ctx context.Context, query string) (passages []string, err error) {
+	service, err := a.Knowledge()
+	if tool.CodeOf(err) == tool.Disabled {
+		return nil, nil
+	}
+	found, err := service.Base.Search(ctx, kb.Query{Text: query, Scopes: []string{tool.PublicScope}, Limit: 4})
+	for _, hit := range found.Hits {
+		passages = append(passages, hit.Content())
+	}
+	return passages, err
 }
 
 func (a *App) runQQ(ctx context.Context) { a.qq.bridge.Run(ctx) }
