@@ -38,7 +38,7 @@ ripgrep with --no-ignore. Both skip hidden and binary files, and must find the s
 	fmt.Print(`fs_read and fs_list run beside npm's server-filesystem. Its list_directory gives only names, and
 list_directory_with_sizes is the like of fs_list, which returns 200 entries a call unless asked for more.
 Unlike the peer, fs_read checks the encoding and counts the lines of the whole file. It remembers both for a
-file that has not changed for three seconds; the rows marked "fresh" show it without that.
+file that is no longer changing; the rows marked "fresh" show it without that, as on a first read.
 
 `)
 	readingAndListing(source)
@@ -55,9 +55,9 @@ func magpieHome(root string) string {
 	return harness.Home(fmt.Sprintf("services: {files: {root: %q}}", root))
 }
 
-func load(home, warmup, tool string, a args, expect string, server ...string) func() harness.Report {
+func load(home, warmup, duration, tool string, a args, expect string, server ...string) func() harness.Report {
 	return func() harness.Report {
-		flags := []string{"-warmup", warmup, "-d", "1s", "-tool", tool, "-args", encode(a), "-expect", expect, "--"}
+		flags := []string{"-warmup", warmup, "-d", duration, "-tool", tool, "-args", encode(a), "-expect", expect, "--"}
 		return harness.Load(home, append(flags, server...)...)
 	}
 }
@@ -114,7 +114,7 @@ func searching(source string) {
 		}
 		a := args{"query": c.query, "use_regex": c.regex, "case_sensitive": c.caseSensitive, "max_results": 500}
 		results := harness.Alternate(rounds(),
-			load(home, "200ms", "fs_search", a, fmt.Sprintf(`\"count\":%d,\"truncated\":false`, lines), testenv.Magpie(harness.T), "stdio"),
+			load(home, "200ms", "2s", "fs_search", a, fmt.Sprintf(`\"count\":%d,\"truncated\":false`, lines), testenv.Magpie(harness.T), "stdio"),
 			func() harness.Report { return timeRuns(rg, flags) })
 		times := ratio(results[0], results[1])
 		rows = append(rows, []string{
@@ -154,6 +154,7 @@ func readingAndListing(source string) {
 		{"read 1 MB of Chinese, fresh", "fresh.txt", "read_text_file", args{}, args{}},
 		{"read 20 lines of 50 MB", "old.log", "read_text_file", args{"end_line": 20}, args{"head": 20}},
 		{"read 20 lines of 50 MB, fresh", "fresh.log", "read_text_file", args{"end_line": 20}, args{"head": 20}},
+		{"list 20 files", "20", "list_directory_with_sizes", args{}, args{}},
 		{"list 20 files, beside names only", "20", "list_directory", args{}, args{}},
 		{"list 1,000 files in full", "1000", "list_directory_with_sizes", args{"max_results": 1000}, args{}},
 		{"list 10,000 files, beside names only", "10000", "list_directory", args{}, args{}},
@@ -167,8 +168,8 @@ func readingAndListing(source string) {
 			tool, expect = "fs_list", "00019.txt"
 		}
 		results := harness.Alternate(rounds(),
-			load(home, "200ms", tool, c.ours, expect, testenv.Magpie(harness.T), "stdio"),
-			load(home, "2s", c.peerTool, c.theirs, expect, "node", peer, dir))
+			load(home, "200ms", "1s", tool, c.ours, expect, testenv.Magpie(harness.T), "stdio"),
+			load(home, "2s", "1s", c.peerTool, c.theirs, expect, "node", peer, dir))
 		times := ratio(results[1], results[0])
 		rows = append(rows, []string{c.name, cell(results[0]), cell(results[1]), fmt.Sprintf("%.3g×", times), harness.Target("2×", times >= 2)})
 	}

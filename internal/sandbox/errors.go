@@ -16,7 +16,7 @@ var (
 
 // explain words a failure of the file system for the caller of a tool.
 func explain(name string, err error) error {
-	if _, worded := errors.AsType[*tool.Error](err); worded || err == nil {
+	if tool.CodeOf(err) != tool.Internal {
 		return err
 	}
 	cause := err

@@ -1,14 +1,14 @@
 package sandbox
 
 import (
+	"io"
 	"io/fs"
 	"os"
-	"path"
-	"slices"
+	"time"
 )
 
-// Tree is the root held open for a walk, so that each file costs little. It is safe for
-// concurrent use.
+// Tree is the root held open for a walk, so that each file costs little. It and its folders
+// are safe for concurrent use.
 type Tree struct {
 	root       *os.Root
 	unreadable identities
@@ -28,22 +28,11 @@ func (t *Tree) Close() error { return t.root.Close() }
 
 // Folder is an open folder of a [Tree].
 type Folder struct {
+	// Name is its path from the root.
+	Name string
 	tree *Tree
-	dir  *os.Root
-	name string
+	dir  directory
 }
-
-// Folder opens a folder by a name that [Root.Clean] gave.
-func (t *Tree) Folder(name string) (*Folder, error) {
-	dir, err := t.root.OpenRoot(name + "/.") // the dot keeps a named pipe from being opened
-	if err != nil {
-		return nil, explain(name, err)
-	}
-	return &Folder{t, dir, name}, nil
-}
-
-// Close releases the folder.
-func (f *Folder) Close() error { return f.dir.Close() }
 
 // Entry is a name in a folder, and its type bits. A link has its own, not its target's.
 type Entry struct {
@@ -51,48 +40,104 @@ type Entry struct {
 	Type fs.FileMode
 }
 
-// Entries lists the folder in no order.
-func (f *Folder) Entries() ([]Entry, error) {
-	dir, err := f.dir.Open(".")
+// Info is what a walk learns of a file.
+type Info struct {
+	Size     int64
+	Modified time.Time
+	IsDir    bool
+}
+
+// InfoOf is the part of info that a walk would learn.
+func InfoOf(info fs.FileInfo) Info { return Info{info.Size(), info.ModTime(), info.IsDir()} }
+
+// File is a regular file that is open for reading.
+type File interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Folder opens a folder by a name that [Root.Clean] gave.
+func (t *Tree) Folder(name string) (*Folder, error) {
+	dir, err := openDirectory(t.root, name)
 	if err != nil {
-		return nil, explain(f.name, err)
+		return nil, explain(name, err)
 	}
-	defer dir.Close()
-	listed, err := readNames(dir)
-	entries := make([]Entry, len(listed))
-	for i, entry := range listed {
-		entries[i] = Entry{entry.Name(), entry.Type()}
+	return &Folder{name, t, dir}, nil
+}
+
+// Sub opens an entry that is a folder.
+func (f *Folder) Sub(entry Entry) (*Folder, error) {
+	dir, err := f.dir.sub(entry.Name)
+	if err != nil {
+		return nil, explain(f.Path(entry), err)
 	}
-	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Name == scratch }), explain(f.name, err)
+	return &Folder{f.Path(entry), f.tree, dir}, nil
+}
+
+// Close releases the folder.
+func (f *Folder) Close() error { return f.dir.Close() }
+
+// Entries lists the folder in no order. It may be called once.
+func (f *Folder) Entries() ([]Entry, error) {
+	listed, err := f.dir.list()
+	entries := make([]Entry, 0, len(listed))
+	for _, entry := range listed {
+		if entry.Name() != scratch {
+			entries = append(entries, Entry{entry.Name(), entry.Type()})
+		}
+	}
+	return entries, explain(f.Name, err)
 }
 
 // Path is the name of an entry from the root.
-func (f *Folder) Path(entry Entry) string { return path.Join(f.name, entry.Name) }
-
-// locate resolves links from the root, since they may lead out of the folder.
-func (f *Folder) locate(entry Entry) (*os.Root, string) {
-	if entry.Type&fs.ModeSymlink != 0 {
-		return f.tree.root, f.Path(entry)
+func (f *Folder) Path(entry Entry) string {
+	if f.Name == "." {
+		return entry.Name
 	}
-	return f.dir, entry.Name
+	return f.Name + "/" + entry.Name
 }
 
 // Stat is [Root.Stat] for an entry.
-func (f *Folder) Stat(entry Entry) (fs.FileInfo, error) {
-	dir, name := f.locate(entry)
-	info, err := stat(dir, name, f.tree.unreadable)
+func (f *Folder) Stat(entry Entry) (info Info, err error) {
+	if entry.Type&fs.ModeSymlink == 0 {
+		info, err = f.dir.stat(entry.Name, f.tree.unreadable)
+	} else { // from the root, since a link may lead out of the folder
+		info, err = statInfo(f.tree.root, f.Path(entry), f.tree.unreadable)
+	}
 	if err != nil {
-		return nil, explain(f.Path(entry), err)
+		return Info{}, explain(f.Path(entry), err)
 	}
 	return info, nil
 }
 
 // Open is [Root.Open] for an entry.
-func (f *Folder) Open(entry Entry) (*os.File, fs.FileInfo, error) {
-	dir, name := f.locate(entry)
-	file, info, err := openRegular(dir, name, f.tree.unreadable)
+func (f *Folder) Open(entry Entry) (file File, info Info, err error) {
+	switch {
+	case entry.Type.IsRegular():
+		file, info, err = f.dir.open(entry.Name, f.tree.unreadable)
+	case entry.Type&(fs.ModeSymlink|fs.ModeIrregular) != 0: // Windows calls OneDrive's files irregular
+		file, info, err = openInfo(f.tree.root, f.Path(entry), f.tree.unreadable)
+	default:
+		err = errSpecial
+	}
 	if err != nil {
-		return nil, nil, explain(f.Path(entry), err)
+		return nil, Info{}, explain(f.Path(entry), err)
 	}
 	return file, info, nil
+}
+
+func statInfo(root *os.Root, name string, unreadable identities) (Info, error) {
+	info, err := stat(root, name, unreadable)
+	if err != nil {
+		return Info{}, err
+	}
+	return InfoOf(info), nil
+}
+
+func openInfo(root *os.Root, name string, unreadable identities) (File, Info, error) {
+	file, info, err := openRegular(root, name, unreadable)
+	if err != nil {
+		return nil, Info{}, err
+	}
+	return file, InfoOf(info), nil
 }

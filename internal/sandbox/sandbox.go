@@ -114,23 +114,27 @@ func checkReadable(info fs.FileInfo, unreadable identities) error {
 
 // ReadFile reads a whole file, and refuses one of more than limit bytes.
 func (r *Root) ReadFile(name string, limit int64) ([]byte, error) {
-	file, _, err := r.Open(name)
+	file, info, err := r.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return ReadAll(name, file, limit)
+	return ReadSized(name, file, info.Size(), limit)
 }
 
-// ReadAll reads an open file from its start, and refuses one of more than limit bytes.
-// The result is never nil.
+// ReadAll is ReadFile for an open file. The result is never nil.
 func ReadAll(name string, file *os.File, limit int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, explain(name, err)
 	}
-	if info.Size() <= limit {
-		buf := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	return ReadSized(name, file, info.Size(), limit)
+}
+
+// ReadSized is ReadAll for a file whose size was just looked up.
+func ReadSized(name string, file io.ReaderAt, size, limit int64) ([]byte, error) {
+	if size <= limit {
+		buf := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 		n, err := buf.ReadFrom(io.NewSectionReader(file, 0, limit+1)) // it may be growing
 		if n <= limit {
 			return buf.Bytes(), explain(name, err)

@@ -15,5 +15,3 @@ func folderLock(string) *flock.Flock {
 
 // keepOwner has nothing to do: a new file inherits its folder's access list.
 func keepOwner(*os.File, fs.FileInfo) {}
-
-func readNames(dir *os.File) ([]fs.DirEntry, error) { return dir.ReadDir(-1) }

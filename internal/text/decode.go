@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
 	"magpie/internal/tool"
@@ -68,7 +69,7 @@ func (d Decoder) ChooseAt(r io.ReaderAt, named string, buf []byte) (Encoding, er
 // It has a BOM where the file could not be read back without one, or the name asks for it.
 func (d Decoder) ForNew(named string) (Encoding, error) {
 	enc, err := d.choose(nil, named, true)
-	if err == nil && (strings.HasPrefix(enc.Name, "utf-") && enc.Name != "utf-8" || strings.EqualFold(named, "utf-8-sig")) {
+	if err == nil && (enc.isWide() || strings.EqualFold(named, "utf-8-sig")) {
 		var mark []byte
 		mark, err = enc.Encode("\uFEFF")
 		enc.BOM = string(mark)
@@ -105,6 +106,10 @@ func (d Decoder) choose(head []byte, named string, validUTF8 bool) (Encoding, er
 			enc.Name, enc.BOM = bom.label, bom.mark
 			break
 		}
+	}
+	if enc.Name == "utf-8" { // as most are; a look-up takes longer than reading a small file
+		enc.codec, enc.verbatim = unicode.UTF8, validUTF8
+		return enc, nil
 	}
 	var err error
 	if enc.codec, err = Lookup(enc.Name); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
@@ -27,6 +28,10 @@ func (e Encoding) Decode(data []byte) ([]byte, error) {
 	data = data[len(e.BOM):]
 	if e.verbatim {
 		return data, e.refuseNUL(data)
+	}
+	// Only the wider UTFs have zero bytes in text, so most binary files need no decoding.
+	if !e.isWide() && e.refuseNUL(data) != nil {
+		return nil, e.notText()
 	}
 	decoded, _, err := transform.Bytes(e.newChecker(), data)
 	if err != nil {
@@ -68,6 +73,8 @@ func (e Encoding) Offsets(data []byte, offsets []int) {
 		offsets[i] = source
 	}
 }
+
+func (e Encoding) isWide() bool { return strings.HasPrefix(e.Name, "utf-") && e.Name != "utf-8" }
 
 func (e Encoding) notText() error {
 	return tool.Errorf(tool.Unreadable,

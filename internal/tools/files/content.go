@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -38,15 +37,15 @@ type content struct {
 	lineEnd string
 	// The text is whole, or else streamed from file.
 	whole []byte
-	file  *os.File
+	file  io.ReaderAt
 }
 
 // openText decides on a file's encoding. The result is valid while buf is not reused.
-func (s *Service) openText(file *os.File, size int64, named string, buf *buffer) (c content, err error) {
-	if size <= maxWhole {
-		data := buf.sized(int(size) + 1)
-		if n, _ := file.Read(data); n == int(size) { // else it is changing, or streaming finds the error
-			return s.decode(data[:n], named)
+func (s *Service) openText(file io.ReaderAt, size int64, named string, buf *buffer) (c content, err error) {
+	if size > 0 && size <= maxWhole { // some file systems give all files the size 0
+		data := buf.sized(int(size))
+		if _, err := file.ReadAt(data, 0); err == nil { // else it has shrunk, or streaming reports the error
+			return s.decode(data, named)
 		}
 	}
 	c.file = file
@@ -65,8 +64,8 @@ func (s *Service) decode(data []byte, named string) (c content, err error) {
 	return c, nil
 }
 
-func (s *Service) readDocument(ctx context.Context, name string, file *os.File, named string) (extract.Document, error) {
-	data, err := sandbox.ReadAll(name, file, maxDocument)
+func (s *Service) readDocument(ctx context.Context, name string, file io.ReaderAt, size int64, named string) (extract.Document, error) {
+	data, err := sandbox.ReadSized(name, file, size, maxDocument)
 	if err != nil {
 		return extract.Document{}, err
 	}

@@ -23,9 +23,9 @@ type Entry struct {
 	Modified  int64  `json:"modified"`
 }
 
-func describe(name string, info fs.FileInfo) Entry {
-	entry := Entry{Path: name, Name: path.Base(name), Type: "file", Size: info.Size(), Modified: info.ModTime().Unix()}
-	if info.IsDir() {
+func describe(name string, info sandbox.Info) Entry {
+	entry := Entry{Path: name, Name: path.Base(name), Type: "file", Size: info.Size, Modified: info.Modified.Unix()}
+	if info.IsDir {
 		entry.Type, entry.Size = "dir", 0
 	}
 	entry.SizeHuman = humanSize(entry.Size)
@@ -63,7 +63,7 @@ func (s *Service) stat(_ context.Context, in pathIn) (statOut, error) {
 	if err != nil {
 		return statOut{}, err
 	}
-	return statOut{s.Root.Dir(), true, info.Mode().IsRegular(), info.IsDir(), describe(name, info)}, nil
+	return statOut{s.Root.Dir(), true, info.Mode().IsRegular(), info.IsDir(), describe(name, sandbox.InfoOf(info))}, nil
 }
 
 type listIn struct {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,8 +21,10 @@ const (
 
 // matcher finds the lines that match a query, in time linear in the text.
 type matcher struct {
-	re      *regexp.Regexp
-	needles []needle // every matching line has one of them, if there are any
+	re *regexp.Regexp
+	// A matching line has one of needles, if there are any, and one of each of others.
+	needles []needle
+	others  [][]needle
 }
 
 func newMatcher(query string, isRegex, caseSensitive bool) (*matcher, error) {
@@ -49,8 +52,16 @@ func newMatcher(query string, isRegex, caseSensitive bool) (*matcher, error) {
 	}
 	m := &matcher{re: re}
 	parsed, _ := syntax.Parse(query, syntax.Perl) // it has just compiled
-	for _, required := range requiredTexts(parsed) {
-		m.needles = append(m.needles, newNeedle(required))
+	for i, texts := range requirements(parsed) {
+		var needles []needle
+		for _, required := range texts {
+			needles = append(needles, newNeedle(required))
+		}
+		if i == 0 {
+			m.needles = needles
+		} else {
+			m.others = append(m.others, needles)
+		}
 	}
 	return m, nil
 }
@@ -88,6 +99,11 @@ func (m *matcher) scan(ctx context.Context, block []byte, found func(index int, 
 
 // find matches one line. Where the match starts is worked out only if not all of it can be shown.
 func (m *matcher) find(ctx context.Context, line []byte) (at int, ok bool) {
+	for _, needles := range m.others {
+		if !slices.ContainsFunc(needles, func(n needle) bool { return n.index(line) < len(line) }) {
+			return 0, false
+		}
+	}
 	if len(line) <= maxShown {
 		return 0, m.re.Match(line)
 	}

@@ -97,66 +97,59 @@ func skipPairs(first, second []byte, a, b byte) int {
 
 const maxNeedles = 8
 
-// requiredTexts returns a few texts of which every match of re contains one, or nil.
-func requiredTexts(re *syntax.Regexp) []string {
+// choice is a few texts of which every match contains at least one.
+type choice []string
+
+// requirements returns the choices that every match of re meets, the most telling first.
+func requirements(re *syntax.Regexp) (all []choice) {
 	switch re.Op {
 	case syntax.OpLiteral:
-		return literalTexts(re)
-	case syntax.OpCapture, syntax.OpPlus:
-		return requiredTexts(re.Sub[0])
-	case syntax.OpRepeat:
-		if re.Min > 0 {
-			return requiredTexts(re.Sub[0])
+		all = literalRequirements(re)
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpRepeat, syntax.OpConcat:
+		if re.Op == syntax.OpRepeat && re.Min == 0 {
+			return nil
 		}
-	case syntax.OpConcat:
-		var best []string
 		for _, sub := range re.Sub {
-			best = moreTelling(best, requiredTexts(sub))
+			all = append(all, requirements(sub)...)
 		}
-		return best
 	case syntax.OpAlternate:
-		var all []string
+		var either choice
 		for _, sub := range re.Sub {
-			texts := requiredTexts(sub)
-			if all = append(all, texts...); texts == nil || len(all) > maxNeedles {
+			required := requirements(sub)
+			if len(required) == 0 || len(either)+len(required[0]) > maxNeedles {
 				return nil
 			}
+			either = append(either, required[0]...)
 		}
-		return all
+		return []choice{either}
 	}
-	return nil
+	slices.SortStableFunc(all, func(a, b choice) int { return b.worth() - a.worth() })
+	return all[:min(len(all), maxNeedles)]
 }
 
-// literalTexts splits a literal at letters beyond ASCII whose case is to be ignored. The only
-// matches lost are the Kelvin sign for k and the long s for s.
-func literalTexts(re *syntax.Regexp) (best []string) {
-	var run string
+// literalRequirements splits a literal at letters beyond ASCII whose case is to be ignored.
+// The only matches lost are the Kelvin sign for k and the long s for s.
+func literalRequirements(re *syntax.Regexp) (all []choice) {
+	hasCases := func(r rune) bool {
+		return re.Flags&syntax.FoldCase != 0 && r >= utf8.RuneSelf && unicode.SimpleFold(r) != r
+	}
+	for run := range strings.FieldsFuncSeq(string(re.Rune), hasCases) {
+		all = append(all, choice{run})
+	}
 	for _, r := range re.Rune {
-		if re.Flags&syntax.FoldCase == 0 || r < utf8.RuneSelf || unicode.SimpleFold(r) == r {
-			run += string(r)
-			best = moreTelling(best, []string{run})
-			continue
+		if hasCases(r) {
+			cases := choice{string(r)}
+			for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+				cases = append(cases, string(other))
+			}
+			all = append(all, cases)
 		}
-		cases := []string{string(r)}
-		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
-			cases = append(cases, string(other))
-		}
-		best, run = moreTelling(best, cases), ""
 	}
-	return best
+	return all
 }
 
-// moreTelling prefers the texts whose shortest is longer, and then the fewer.
-func moreTelling(a, b []string) []string {
-	worth := func(texts []string) int {
-		if texts == nil {
-			return 0
-		}
-		shortest := slices.MinFunc(texts, func(x, y string) int { return len(x) - len(y) })
-		return len(shortest)*2*maxNeedles - len(texts)
-	}
-	if worth(b) > worth(a) {
-		return b
-	}
-	return a
+// worth is higher if the shortest text is longer, and then if there are fewer.
+func (c choice) worth() int {
+	shortest := slices.MinFunc(c, func(a, b string) int { return len(a) - len(b) })
+	return len(shortest)*maxNeedles - len(c)
 }

@@ -86,6 +86,7 @@ func (s *Service) read(ctx context.Context, in readIn) (any, error) {
 		return out, nil
 	}
 	p := pager{readIn: in, line: 1}
+	p.page.Grow(min(in.MaxBytes+1, int(info.Size()/int64(known.lines)+1)*(in.EndLine-in.StartLine+1)))
 	if err := known.eachBlock(ctx, buf, p.take); err != nil {
 		return nil, err
 	}
@@ -118,9 +119,10 @@ func (s *Service) survey(ctx context.Context, name string, file *os.File, info f
 		}
 		return known, nil
 	}
+	settled := hasSettled(info)
 	if extract.IsDocument(name) {
 		var doc extract.Document
-		doc, err = s.readDocument(ctx, name, file, named)
+		doc, err = s.readDocument(ctx, name, file, info.Size(), named)
 		known = surveyed{content: content{encoding: text.Encoding{Name: "utf-8"}, whole: []byte(doc.Text)}, warning: doc.Warning}
 	} else {
 		known.content, err = s.openText(file, info.Size(), named, buf)
@@ -128,7 +130,7 @@ func (s *Service) survey(ctx context.Context, name string, file *os.File, info f
 	if err != nil {
 		return known, err
 	}
-	if known.lines, err = known.countLines(ctx, buf); err != nil {
+	if known.lines, err = known.countLines(ctx, buf); err != nil || !settled {
 		return known, err
 	}
 	if extract.IsDocument(name) {

@@ -39,12 +39,16 @@ func (r *recentFiles) find(info fs.FileInfo, named string) (surveyed, bool) {
 	return surveyed{}, false
 }
 
+// hasSettled reports whether a further change of the file would change its time.
+func hasSettled(info fs.FileInfo) bool {
+	if info.ModTime().Nanosecond() == 0 { // FAT counts in steps of two seconds
+		return time.Since(info.ModTime()) > 3*time.Second
+	}
+	return time.Since(info.ModTime()) > 100*time.Millisecond
+}
+
 func (r *recentFiles) keep(info fs.FileInfo, named string, known surveyed) {
 	const maxFiles, maxBytes = 16, 16 << 20
-	// File times are as coarse as two seconds, so a fresh file could change unnoticed.
-	if time.Since(info.ModTime()) < 3*time.Second {
-		return
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.files = slices.Insert(r.files, 0, recentFile{info, named, known})

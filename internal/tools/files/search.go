@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path"
+	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -54,7 +53,6 @@ type match struct {
 type searcher struct {
 	*Service
 	searchIn
-	tree    *sandbox.Tree
 	glob    glob
 	matcher *matcher
 	wanted  int // one more than is shown, to know whether there are more
@@ -62,12 +60,21 @@ type searcher struct {
 
 // batch is a few files of one folder. Its findings belong to its worker until done is closed.
 type batch struct {
-	folder  string
-	files   []sandbox.Entry
-	done    chan struct{}
+	folder *sandbox.Folder
+	files  []sandbox.Entry
+	last   bool // nothing after this batch uses the folder
+	done   chan struct{}
+	findings
+}
+
+type findings struct {
 	scanned int
 	matches []match
-	skipped [][2]string // reason and path
+	skipped []struct{ reason, path string }
+}
+
+func (f *findings) skip(reason, path string) {
+	f.skipped = append(f.skipped, struct{ reason, path string }{reason, path})
 }
 
 func (s *Service) search(ctx context.Context, in searchIn) (out searchOut, err error) {
@@ -110,11 +117,11 @@ func (s *Service) search(ctx context.Context, in searchIn) (out searchOut, err e
 	return out, nil
 }
 
-func (out *searchOut) take(b *batch) {
-	out.ScannedFiles += b.scanned
-	out.Matches = append(out.Matches, b.matches...)
-	for _, skipped := range b.skipped {
-		out.Skipped.add(skipped[0], skipped[1])
+func (out *searchOut) take(found findings) {
+	out.ScannedFiles += found.scanned
+	out.Matches = append(out.Matches, found.matches...)
+	for _, skipped := range found.skipped {
+		out.Skipped.add(skipped.reason, skipped.path)
 	}
 }
 
@@ -124,34 +131,36 @@ func (s *searcher) inOneFile(ctx context.Context, out *searchOut) error {
 		return err
 	}
 	defer file.Close()
-	b := batch{folder: path.Dir(s.Path)}
-	err = s.scanFile(ctx, &b, path.Base(s.Path), file, info.Size(), new(buffer))
-	out.take(&b)
+	var found findings
+	err = s.scanFile(ctx, &found, s.Path, file, info.Size(), new(buffer))
+	out.take(found)
 	return err
 }
 
-func (s *searcher) inFolder(ctx context.Context, out *searchOut) (err error) {
-	if s.tree, err = s.Root.OpenTree(); err != nil {
+func (s *searcher) inFolder(ctx context.Context, out *searchOut) error {
+	tree, err := s.Root.OpenTree()
+	if err != nil {
 		return err
 	}
-	defer s.tree.Close()
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer tree.Close()
+	top, err := tree.Folder(s.Path)
+	if err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	const ahead = 64 // batches
-	work, ordered := make(chan *batch, ahead+2), make(chan *batch, ahead)
+	const ahead = 64 // batches, which bounds memory and open folders
+	work, ordered := make(chan *batch, ahead), make(chan *batch, ahead)
+	var running sync.WaitGroup
+	defer running.Wait()
 	running.Go(func() {
 		defer close(work)
 		defer close(ordered)
-		s.walk(ctx, s.Path, func(b *batch) {
+		s.walk(ctx, top, func(b *batch) {
 			b.done = make(chan struct{})
-			select {
-			case ordered <- b:
-				work <- b
-			case <-ctx.Done():
-			}
+			ordered <- b
+			work <- b
 		})
 	})
 	for range min(runtime.GOMAXPROCS(0), 8) {
@@ -165,95 +174,84 @@ func (s *searcher) inFolder(ctx context.Context, out *searchOut) (err error) {
 		})
 	}
 	for b := range ordered {
-		<-b.done
-		if out.take(b); len(out.Matches) >= s.wanted {
-			break
+		if <-b.done; b.last {
+			b.folder.Close()
+		}
+		if len(out.Matches) < s.wanted {
+			out.take(b.findings)
+		}
+		if len(out.Matches) >= s.wanted {
+			stop()
 		}
 	}
 	return nil
 }
 
-// walk emits the files of a folder, then those of the folders in it.
-func (s *searcher) walk(ctx context.Context, name string, emit func(*batch)) {
+// walk emits the files of a folder, then those of the folders in it, then the folder's last batch.
+func (s *searcher) walk(ctx context.Context, folder *sandbox.Folder, emit func(*batch)) {
 	const batchSize = 32
-	if ctx.Err() != nil {
-		return
-	}
-	passed := &batch{folder: name}
-	files, folders, err := s.sortOut(passed)
-	if err != nil {
-		passed.skip(reasonOf(err), ".")
-	}
-	if passed.skipped != nil {
-		emit(passed)
-	}
+	last := &batch{folder: folder, last: true}
+	defer emit(last)
+	files, folders := s.sortOut(folder, &last.findings)
 	for some := range slices.Chunk(files, batchSize) {
-		emit(&batch{folder: name, files: some})
+		emit(&batch{folder: folder, files: some})
 	}
-	for _, folder := range folders {
-		s.walk(ctx, folder, emit)
+	for _, entry := range folders {
+		if ctx.Err() != nil {
+			return
+		}
+		if sub, err := folder.Sub(entry); err != nil {
+			last.skip(reasonOf(err), folder.Path(entry))
+		} else {
+			s.walk(ctx, sub, emit)
+		}
 	}
 }
 
-// sortOut lists what there is to search in the folder of passed, and notes there what there is not.
-func (s *searcher) sortOut(passed *batch) (files []sandbox.Entry, folders []string, err error) {
-	folder, err := s.tree.Folder(passed.folder)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer folder.Close()
+// sortOut lists what there is to search in a folder, and notes what is passed over.
+func (s *searcher) sortOut(folder *sandbox.Folder, passed *findings) (files, folders []sandbox.Entry) {
 	entries, err := folder.Entries()
+	if err != nil {
+		passed.skip(reasonOf(err), folder.Name)
+	}
 	for entry := range inOrder(entries) {
 		switch isDir := entry.Type.IsDir(); {
 		case !isDir && !s.glob.matches(folder, entry):
 		case s.glob.hides(entry):
-			passed.skip("hidden; set include_hidden", entry.Name)
+			passed.skip("hidden; set include_hidden", folder.Path(entry))
 		case isDir:
-			folders = append(folders, folder.Path(entry))
+			folders = append(folders, entry)
 		case !s.Documents && extract.IsDocument(entry.Name):
-			passed.skip("a document; set documents", entry.Name)
+			passed.skip("a document; set documents", folder.Path(entry))
 		default:
 			files = append(files, entry)
 		}
 	}
-	return files, folders, err
-}
-
-func (b *batch) skip(reason, name string) {
-	b.skipped = append(b.skipped, [2]string{reason, path.Join(b.folder, name)})
+	return files, folders
 }
 
 func (s *searcher) scanBatch(ctx context.Context, b *batch, buf *buffer) {
-	if len(b.files) == 0 || ctx.Err() != nil {
-		return
-	}
-	folder, err := s.tree.Folder(b.folder)
-	if err != nil {
-		b.skip(reasonOf(err), ".")
-		return
-	}
-	defer folder.Close()
 	for _, entry := range b.files {
-		file, info, err := folder.Open(entry)
-		if err == nil {
-			err = s.scanFile(ctx, b, entry.Name, file, info.Size(), buf)
-			file.Close()
-		}
 		if ctx.Err() != nil || len(b.matches) >= s.wanted {
 			return
 		}
-		if err != nil {
-			b.skip(reasonOf(err), entry.Name)
+		file, info, err := b.folder.Open(entry)
+		if err == nil {
+			err = s.scanFile(ctx, &b.findings, b.folder.Path(entry), file, info.Size, buf)
+			file.Close()
+		}
+		if err != nil && ctx.Err() == nil {
+			b.skip(reasonOf(err), b.folder.Path(entry))
 		}
 	}
 }
 
-func (s *searcher) scanFile(ctx context.Context, b *batch, name string, file *os.File, size int64, buf *buffer) (err error) {
+func (s *searcher) scanFile(ctx context.Context, found *findings, name string, file io.ReaderAt, size int64, buf *buffer) (err error) {
 	var text content
 	if extract.IsDocument(name) {
 		var doc extract.Document
-		if doc, err = s.readDocument(ctx, name, file, s.Encoding); doc.Warning != "" {
-			b.skip("some of its pages have no text", name)
+		if doc, err = s.readDocument(ctx, name, file, size, s.Encoding); doc.Warning != "" {
+			found.skip("some of its pages have no text", name)
 		}
 		text.whole = []byte(doc.Text)
 	} else {
@@ -262,26 +260,26 @@ func (s *searcher) scanFile(ctx context.Context, b *batch, name string, file *os
 	if err != nil {
 		return err
 	}
-	before, line, split := len(b.matches), 1, false
+	before, line, split := len(found.matches), 1, false
 	err = text.eachBlock(ctx, buf, func(block []byte) bool {
 		s.matcher.scan(ctx, block, func(index int, excerpt string) bool {
-			if last := len(b.matches) - 1; last < before || b.matches[last].Line != line+index { // a line in parts counts once
-				b.matches = append(b.matches, match{path.Join(b.folder, name), line + index, excerpt})
+			if last := len(found.matches) - 1; last < before || found.matches[last].Line != line+index { // a line in parts counts once
+				found.matches = append(found.matches, match{name, line + index, excerpt})
 			}
-			return len(b.matches) < s.wanted
+			return len(found.matches) < s.wanted
 		})
 		if text.file != nil {
 			ends := bytes.Count(block, newline)
 			line, split = line+ends, split || ends == 0 && len(block) > maxLine-utf8.UTFMax-1
 		}
-		return len(b.matches) < s.wanted
+		return len(found.matches) < s.wanted
 	})
 	if tool.CodeOf(err) == tool.Unreadable {
-		b.matches = b.matches[:before] // they came from a wrong decoding
+		found.matches = found.matches[:before] // they came from a wrong decoding
 		return err
 	}
-	if b.scanned++; split {
-		b.skip(fmt.Sprintf("a line longer than %d MiB was searched in parts, and a match across two is missed", maxLine>>20), name)
+	if found.scanned++; split {
+		found.skip(fmt.Sprintf("a line longer than %d MiB was searched in parts, and a match across two is missed", maxLine>>20), name)
 	}
 	return err
 }

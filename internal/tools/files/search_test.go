@@ -43,7 +43,7 @@ func TestSearch(t *testing.T) {
 			t.Errorf("%v: got %q, want %q", c.args, got, c.want)
 		}
 	}
-	if _, out := f.found(args{"query": "x"}); out.ScannedFiles != 4 || len(out.Skipped) != 2 || out.Skipped[0].Paths[0] != ".h" || out.Skipped[1].Paths[0] != "bin" {
+	if _, out := f.found(args{"query": "x"}); out.ScannedFiles != 4 || len(out.Skipped) != 2 || out.Skipped[0].Paths[0] != "bin" || out.Skipped[1].Paths[0] != ".h" {
 		t.Errorf("%+v", out)
 	}
 	for _, a := range []args{{"query": ""}, {"query": "a\nb"}, {"query": "a(?=b)", "use_regex": true}, {"query": "a", "encoding": "none"}} {

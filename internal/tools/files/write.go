@@ -41,9 +41,6 @@ func (s *Service) write(ctx context.Context, in writeIn) (out writeOut, err erro
 			return err
 		}
 		if in.Append && old != nil {
-			if _, err := old.Seek(0, io.SeekStart); err != nil {
-				return err
-			}
 			if out.Size, err = io.Copy(w, old); err != nil {
 				return err
 			}

@@ -64,8 +64,8 @@ func databasesIn(tree *sandbox.Tree, name string) (found []database, folders []s
 		if entry.Type.IsDir() {
 			folders = append(folders, folder.Path(entry))
 		} else if file, info, err := folder.Open(entry); err == nil {
-			if head, _ := io.ReadAll(io.LimitReader(file, int64(len(magic)))); string(head) == magic {
-				found = append(found, database{folder.Path(entry), info.Size(), info.ModTime().Unix()})
+			if head, _ := io.ReadAll(io.NewSectionReader(file, 0, int64(len(magic)))); string(head) == magic {
+				found = append(found, database{folder.Path(entry), info.Size, info.Modified.Unix()})
 			}
 			file.Close()
 		}
