@@ -9,8 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"magpie/internal/config"
-	"magpie/internal/egress"
 	"magpie/internal/gateway"
+	"magpie/internal/gateway/naming"
+	"magpie/internal/gateway/oauth"
 	"magpie/internal/store"
 	"magpie/internal/tool"
 )
@@ -32,22 +33,40 @@ func (a *App) applyGateway(cfg *config.Config) {
 		part.want = sync.OnceFunc(func() { close(part.wanted) })
 		part.gateway = gateway.New(gateway.Options{
 			Version: version, Log: a.Log, Redact: a.Redact, Memory: upstreamMemory{a.Store},
-			Publish:    func(tools []tool.Tool) { a.Catalog.Set("gateway", tools) },
-			Taken:      a.builtInNames,
-			Call:       a.Catalog.Call,
-			Announce:   func(method string, params jsontext.Value) { a.MCP().Announce(method, params) },
-			HTTPClient: a.upstreamClient,
+			Publish:  func(tools []tool.Tool) { a.Catalog.Set("gateway", tools) },
+			Taken:    a.builtInNames,
+			Call:     a.Catalog.Call,
+			Announce: func(method string, params jsontext.Value) { a.MCP().Announce(method, params) },
+			SignIn:   a.signIn,
 		})
-		part.door.server = a.newMCPServer()
 	}
+	a.applyServer(cfg.Server)
 	a.Gateway().Apply(gatewaySettings(cfg))
 }
 
 func gatewaySettings(cfg *config.Config) gateway.Settings {
-	return gateway.Settings{MaxMessage: 32 << 20, OnDemand: !cfg.Gateway.AutoRegister}
+	settings := gateway.Settings{
+		Names: naming.Rules{Prefix: cfg.Gateway.ToolPrefix, MaxLength: cfg.Gateway.ToolNameMaxLength},
+		Deny:  cfg.Gateway.ToolDenylist, MaxTools: cfg.Gateway.MaxToolsPerServer, OnDemand: !cfg.Gateway.AutoRegister,
+	}
+	for _, s := range cfg.MCPServers {
+		if s.Disabled {
+			continue
+		}
+		settings.Servers = append(settings.Servers, gateway.Server{
+			Name: s.Name, Mount: s.Prefix, Only: s.OnlyTools, Ignore: s.IgnoreTools, CallTimeout: s.ToolTimeout,
+			Endpoint: gateway.Endpoint{
+				Transport: s.Transport, Protocol: s.Protocol, ConnectTimeout: s.ConnectTimeout, MaxMessage: cfg.Gateway.MaxMessageBytes,
+				Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Cwd, URL: s.URL, Header: s.Headers,
+			},
+		})
+	}
+	return settings
 }
 
-func (a *App) upstreamClient(gateway.Server) *http.Client { return egress.Plain() }
+func (a *App) signIn(server gateway.Server, base http.RoundTripper) http.RoundTripper {
+	return oauth.Upstream{Name: server.Name, URL: server.URL, Store: a.Store}.Transport(base)
+}
 
 func (a *App) builtInNames() (names []string) {
 	for _, t := range a.Catalog.All() {

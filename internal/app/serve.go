@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"magpie/internal/config"
 	"magpie/internal/mcpserver"
 	"magpie/internal/secret"
 	"magpie/internal/tool"
@@ -80,11 +81,13 @@ func (d *frontDoor) offered() (all tool.Offer) {
 	return all
 }
 
-func (a *App) newMCPServer() *mcpserver.Server {
-	cfg := a.Config().Server
-	return mcpserver.New(mcpserver.Options{
-		Name: cfg.Name, Version: version, Instructions: cfg.Instructions, NoFastPath: !cfg.FastPath,
-		Tools: a.Catalog, Upstreams: a.Gateway(), Offer: a.gateway.door.offered, Log: a.Log,
+func (a *App) applyServer(cfg config.Server) {
+	if door := &a.gateway.door; door.server == nil {
+		door.server = mcpserver.New(mcpserver.Options{Version: version, Tools: a.Catalog, Upstreams: a.Gateway(), Offer: door.offered, Log: a.Log})
+	}
+	a.MCP().Configure(mcpserver.Settings{
+		Name: cfg.Name, Instructions: cfg.Instructions, NoFastPath: !cfg.FastPath, AllowedOrigins: cfg.AllowedOrigins,
+		NoQueryToken: !cfg.QueryToken, NoSessions: cfg.StatelessHTTP, JSONOnly: cfg.JSONResponse,
 	})
 }
 
@@ -135,7 +138,6 @@ func (a *App) ServePort(ctx context.Context, listener net.Listener) error {
 	cfg := a.Config().Server
 	return a.MCP().Serve(ctx, listener, mcpserver.HTTPOptions{
 		MCPPath: cfg.StreamableHTTPPath, SSEPath: cfg.SSEPath, MessagePath: cfg.MessagePath, MountPath: cfg.MountPath,
-		AllowedOrigins: cfg.AllowedOrigins, NoQueryToken: !cfg.QueryToken, NoSessions: cfg.StatelessHTTP, JSONOnly: cfg.JSONResponse,
 		Services: a.services, Ready: a.Store.Ping, Other: &a.gateway.door,
 	})
 }

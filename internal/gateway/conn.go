@@ -82,7 +82,7 @@ func newConn(u *upstream, transport string) *conn {
 	return c
 }
 
-func (c *conn) limit() int { return int(c.upstream.gateway.limit.Load()) }
+func (c *conn) limit() int { return c.upstream.server.MaxMessage }
 
 // request makes a call on the gateway's own behalf.
 func (c *conn) request(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {

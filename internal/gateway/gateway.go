@@ -37,6 +37,8 @@ type Endpoint struct {
 	// Protocol pins a revision. Without it the session era is offered, then the stateless one.
 	Protocol       string
 	ConnectTimeout time.Duration
+	// MaxMessage caps the bytes of one message from the upstream.
+	MaxMessage int
 
 	Command string
 	Args    []string
@@ -45,8 +47,6 @@ type Endpoint struct {
 
 	URL    string
 	Header map[string]string
-	// Client holds whatever else [Options.HTTPClient] needs to know.
-	Client any
 }
 
 // Server is one upstream.
@@ -55,7 +55,7 @@ type Server struct {
 	Endpoint
 	// Mount stands for the server in its tools' names. Empty mounts them bare.
 	Mount string
-	// Only, unless empty, and Ignore are patterns for the upstream's own names of its tools.
+	// Only, unless nil, and Ignore hold patterns for its tools, by their own names or ours.
 	Only, Ignore []string
 	CallTimeout  time.Duration
 }
@@ -66,8 +66,8 @@ type Settings struct {
 	Names   naming.Rules
 	// Deny holds patterns for tools of any server, by their own names or ours.
 	Deny []string
-	// MaxTools caps the tools taken from one server, and MaxMessage the bytes of one message from it.
-	MaxTools, MaxMessage int
+	// MaxTools caps the tools taken from one server.
+	MaxTools int
 	// OnDemand leaves upstream tools out of the list, for a model to find with mcp_search_tools.
 	OnDemand bool
 }
@@ -88,9 +88,10 @@ type Options struct {
 	// Call is the catalog's, so that mcp_call_tool meets the same policy as a direct call.
 	Call func(context.Context, tool.Call) tool.Result
 	// Announce takes notifications that belong to no call. It must not block.
-	Announce   func(method string, params jsontext.Value)
-	HTTPClient func(Server) *http.Client
-	Memory     Memory
+	Announce func(method string, params jsontext.Value)
+	// SignIn adds a remote upstream's OAuth token, if it has one, to its requests.
+	SignIn func(Server, http.RoundTripper) http.RoundTripper
+	Memory Memory
 	// Redact masks secrets in what an upstream prints.
 	Redact func(string) string
 	Log    *slog.Logger
@@ -100,7 +101,6 @@ type Options struct {
 type Gateway struct {
 	opts    Options
 	view    atomic.Pointer[view]
-	limit   atomic.Int64 // MaxMessage
 	running sync.WaitGroup
 
 	mu        sync.Mutex // guards the rest, and orders calls of Publish
@@ -122,7 +122,6 @@ func (g *Gateway) Apply(settings Settings) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	settings.Servers = slices.SortedFunc(slices.Values(settings.Servers), func(a, b Server) int { return strings.Compare(a.Name, b.Name) })
-	g.limit.Store(int64(settings.MaxMessage))
 	next := map[string]*upstream{}
 	for _, server := range settings.Servers {
 		old := g.upstreams[server.Name]

@@ -169,7 +169,6 @@ func (l *streamable) listen() {
 }
 
 func (l *streamable) close() {
-	defer l.client.CloseIdleConnections()
 	if l.session == "" || errors.As(context.Cause(l.conn.alive), new(unsent)) {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 
+	"magpie/internal/egress"
 	"magpie/internal/tool"
 )
 
@@ -34,7 +35,11 @@ func newRemote(c *conn) remote {
 	for name, value := range server.Header {
 		header.Set(name, value)
 	}
-	return remote{c, server.URL, opts.HTTPClient(server), header}
+	client := egress.Plain()
+	pool := client.Transport.(*http.Transport)
+	pool.MaxIdleConns, pool.MaxIdleConnsPerHost = 256, 256 // every client's calls share it
+	client.Transport = opts.SignIn(server, pool)
+	return remote{c, server.URL, client, header}
 }
 
 // do sends a request with the entry's headers added to header.

@@ -113,7 +113,7 @@ func (g *Gateway) admitted(server Server, o *offer, m *mount) []tool.Tool {
 		named := func(patterns []string) bool {
 			return len(patterns) > 0 && (tool.Match(patterns, t.Name) || tool.Match(patterns, g.settings.Names.Name(server.Mount, t.Name)))
 		}
-		return named(server.Ignore) || named(g.settings.Deny) || len(server.Only) > 0 && !named(server.Only)
+		return named(server.Ignore) || named(g.settings.Deny) || server.Only != nil && !named(server.Only)
 	})
 	if limit := g.settings.MaxTools; limit > 0 && len(tools) > limit {
 		m.notes = append(m.notes, fmt.Sprintf("%d tools past the first %d are left out; raise gateway.max_tools_per_server", len(tools)-limit, limit))

@@ -135,7 +135,7 @@ func (s *Server) stampStateless(method string, result jsontext.Value) jsontext.V
 	}
 	changes := []mcpwire.Set{
 		{Name: "resultType", Value: kind},
-		{Name: "_meta", Value: mcpwire.Edit(meta, mcpwire.Set{Name: mcpwire.MetaServerInfo, Value: s.info})},
+		{Name: "_meta", Value: mcpwire.Edit(meta, mcpwire.Set{Name: mcpwire.MetaServerInfo, Value: s.settings.Load().info})},
 	}
 	switch method {
 	case "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read":

@@ -11,7 +11,7 @@ import (
 // so need not be shown to it. This is the whole of the fast path: both paths end in
 // [Server.serve], and anything in doubt takes the slow one, which words the error.
 func (s *Server) isPlainCall(x *exchange) bool {
-	if x.Method != "tools/call" || s.opts.NoFastPath {
+	if x.Method != "tools/call" || s.settings.Load().NoFastPath {
 		return false
 	}
 	named := false

@@ -15,7 +15,7 @@ import (
 // bothPaths returns a check that a tools/call gets the same bytes with the fast path and without.
 func bothPaths(t *testing.T) func(fail func(string, ...any), params string) {
 	fast := newFixture().owner(t)
-	slow := newFixture(func(o *mcpserver.Options) { o.NoFastPath = true }).owner(t)
+	slow := newFixture().with(mcpserver.Settings{NoFastPath: true}).owner(t)
 	return func(fail func(string, ...any), params string) {
 		for range 2 { // the second time, stateless metadata has been vetted
 			fast.Start("tools/call", params)

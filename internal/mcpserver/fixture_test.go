@@ -26,11 +26,16 @@ type fixture struct {
 	release chan struct{}
 }
 
+func (f *fixture) with(settings mcpserver.Settings) *fixture {
+	f.Configure(settings)
+	return f
+}
+
 type echoed struct {
 	Text string `json:"text"`
 }
 
-func newFixture(edits ...func(*mcpserver.Options)) *fixture {
+func newFixture() *fixture {
 	f := &fixture{entered: make(chan struct{}, 8), left: make(chan error, 8), release: make(chan struct{})}
 	spec := func(name string) tool.Spec { return tool.Spec{Name: name, Effect: tool.Reads, Reach: tool.Local} }
 	tools := catalog.New(catalog.Options{})
@@ -61,11 +66,7 @@ func newFixture(edits ...func(*mcpserver.Options)) *fixture {
 			return tool.Result{Content: []tool.Block{tool.Text(string(answer))}}, nil
 		}),
 	})
-	opts := mcpserver.Options{Name: "magpie", Version: "1", Tools: tools, Upstreams: noUpstreams{}, Offer: offer, Log: slog.New(slog.DiscardHandler)}
-	for _, edit := range edits {
-		edit(&opts)
-	}
-	f.Server = mcpserver.New(opts)
+	f.Server = mcpserver.New(mcpserver.Options{Version: "1", Tools: tools, Upstreams: noUpstreams{}, Offer: offer, Log: slog.New(slog.DiscardHandler)})
 	f.SetTokens([]mcpserver.Token{{Secret: "owner+token", Caller: tool.Owner("http")}, {Secret: "guest-token", Caller: tool.Guest("bot", "http")}, {Caller: tool.Owner("http")}})
 	return f
 }

@@ -22,12 +22,6 @@ type HTTPOptions struct {
 	MCPPath, SSEPath, MessagePath, WebSocketPath string
 	// MountPath is the prefix under which a proxy shows the server, for SSE clients that need to be told.
 	MountPath string
-	// AllowedOrigins lists the web pages, besides those on this machine, that may connect.
-	AllowedOrigins []string
-	// NoQueryToken refuses tokens in URLs, which proxies tend to log.
-	NoQueryToken bool
-	// NoSessions issues no session ids, and JSONOnly never answers a call with an event stream.
-	NoSessions, JSONOnly bool
 	// Services names what is switched on, for /health. It may be nil.
 	Services func() []string
 	// Ready says why the server cannot do its work, for /ready. It may be nil.
@@ -117,7 +111,7 @@ func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // guard returns the request's token, or answers the request itself.
 func (p *port) guard(w http.ResponseWriter, r *http.Request) *knownToken {
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if !originAllowed(r, origin, p.AllowedOrigins) {
+		if !originAllowed(r, origin, p.settings.Load().AllowedOrigins) {
 			writeProblem(w, http.StatusForbidden, "forbidden", "this Origin is not listed in server.allowed_origins")
 			return nil
 		}
@@ -132,7 +126,7 @@ func (p *port) guard(w http.ResponseWriter, r *http.Request) *knownToken {
 		}
 	}
 	token := p.headerToken(r)
-	if token == nil && !p.NoQueryToken {
+	if token == nil && !p.settings.Load().NoQueryToken {
 		token = p.queryToken(r)
 	}
 	if token == nil {
@@ -182,12 +176,13 @@ func (p *port) serveOther(w http.ResponseWriter, r *http.Request) {
 // serveHealth has the fields that the monitors of AstrBot-MCP and of QQ-MCP-Server look for.
 func (p *port) serveHealth(w http.ResponseWriter) {
 	var services []string
+	name := p.settings.Load().Name
 	if p.Services != nil {
 		services = p.Services()
 	}
 	writeJSON(w, http.StatusOK, mcpwire.Frame{mcpwire.JSON(mcpwire.Object{
-		"status": "ok", "name": p.opts.Name, "transport": "streamable-http", "services": services,
-		"ok": true, "service": p.opts.Name, "version": p.opts.Version,
+		"status": "ok", "name": name, "transport": "streamable-http", "services": services,
+		"ok": true, "service": name, "version": p.opts.Version,
 	})})
 }
 

@@ -81,7 +81,7 @@ func callOf(name string) string {
 }
 
 func TestTokensAndOrigins(t *testing.T) {
-	base, _ := newFixture().listen(t, mcpserver.HTTPOptions{AllowedOrigins: []string{"https://chat.example.com/"}})
+	base, _ := newFixture().with(mcpserver.Settings{AllowedOrigins: []string{"https://chat.example.com/"}}).listen(t, mcpserver.HTTPOptions{})
 	for _, c := range []struct {
 		status, query string
 		headers       []string
@@ -110,7 +110,7 @@ func TestTokensAndOrigins(t *testing.T) {
 		Contains(t, fetch(t, "GET", base+path, ""), `401 {"error":"unauthorized"`)
 		Contains(t, fetch(t, "GET", base+path, "", asOwner, "Origin: https://example.org"), "403 ")
 	}
-	strict, _ := newFixture().listen(t, mcpserver.HTTPOptions{NoQueryToken: true})
+	strict, _ := newFixture().with(mcpserver.Settings{NoQueryToken: true}).listen(t, mcpserver.HTTPOptions{})
 	Contains(t, fetch(t, "POST", strict+"/mcp?token=guest-token", ping), "401 ")
 }
 

@@ -13,9 +13,9 @@ import (
 	"magpie/internal/mcpwire"
 )
 
-func (s *Server) newSDK() *mcp.Server {
-	sdk := mcp.NewServer(&mcp.Implementation{Name: s.opts.Name, Version: s.opts.Version}, &mcp.ServerOptions{
-		Instructions: s.opts.Instructions,
+func (s *Server) newSDK(info *mcp.Implementation, instructions string) *mcp.Server {
+	sdk := mcp.NewServer(info, &mcp.ServerOptions{
+		Instructions: instructions,
 		// All of them, always: an upstream that needs one may connect later.
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:       &mcp.ToolCapabilities{ListChanged: true},
@@ -53,7 +53,7 @@ func (s *Server) throughSDK(ctx context.Context, x *exchange) (jsontext.Value, e
 		response: make(chan *jsonrpc.Response, 1),
 		closed:   make(chan struct{}),
 	}
-	sdkSession, err := s.sdk().Connect(ctx, conn, &mcp.ServerSessionOptions{State: state})
+	sdkSession, err := s.settings.Load().sdk().Connect(ctx, conn, &mcp.ServerSessionOptions{State: state})
 	if err != nil {
 		return nil, err
 	}

@@ -61,22 +61,40 @@ type Upstreams interface {
 
 // Options configures a [Server].
 type Options struct {
-	Name, Version string
-	Instructions  string
-	Tools         Tools
-	Upstreams     Upstreams
+	Version   string
+	Tools     Tools
+	Upstreams Upstreams
 	// Offer returns the built-in resources and prompts. It may be nil.
 	Offer func() tool.Offer
 	Log   *slog.Logger
+}
+
+// Settings is what can change while the server runs.
+type Settings struct {
+	Name string
+	// Instructions replaces [DefaultInstructions].
+	Instructions string
 	// NoFastPath sends every tools/call through the SDK.
 	NoFastPath bool
+	// AllowedOrigins lists the web pages, besides those on this machine, that may connect.
+	AllowedOrigins []string
+	// NoQueryToken refuses tokens in URLs, which proxies tend to log.
+	NoQueryToken bool
+	// NoSessions issues no session ids, and JSONOnly never answers a call with an event stream.
+	NoSessions, JSONOnly bool
+}
+
+// configured is settings and what follows from them.
+type configured struct {
+	Settings
+	sdk  func() *mcp.Server
+	info jsontext.Value
 }
 
 // Server answers MCP clients, over any number of transports at once.
 type Server struct {
 	opts      Options
-	sdk       func() *mcp.Server
-	info      jsontext.Value
+	settings  atomic.Pointer[configured]
 	tokens    atomic.Pointer[[]*knownToken]
 	vetted    vetted
 	parking   parking
@@ -85,14 +103,21 @@ type Server struct {
 
 // New returns a server, which admits nobody over HTTP until [Server.SetTokens] is called.
 func New(opts Options) *Server {
-	opts.Instructions = cmp.Or(opts.Instructions, DefaultInstructions)
 	if opts.Offer == nil {
 		opts.Offer = func() tool.Offer { return tool.Offer{} }
 	}
-	s := &Server{opts: opts, info: mcpwire.Edit(nil,
-		mcpwire.Set{Name: "name", Value: mcpwire.Quote(opts.Name)},
-		mcpwire.Set{Name: "version", Value: mcpwire.Quote(opts.Version)})}
-	s.sdk = sync.OnceValue(s.newSDK)
+	s := &Server{opts: opts}
+	s.Configure(Settings{Name: "magpie"})
 	s.SetTokens(nil)
 	return s
+}
+
+// Configure applies settings to the requests that follow.
+func (s *Server) Configure(settings Settings) {
+	info := &mcp.Implementation{Name: settings.Name, Version: s.opts.Version}
+	s.settings.Store(&configured{
+		Settings: settings,
+		sdk:      sync.OnceValue(func() *mcp.Server { return s.newSDK(info, cmp.Or(settings.Instructions, DefaultInstructions)) }),
+		info:     mcpwire.Edit(nil, mcpwire.Set{Name: "name", Value: mcpwire.Quote(info.Name)}, mcpwire.Set{Name: "version", Value: mcpwire.Quote(info.Version)}),
+	})
 }

@@ -71,7 +71,7 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 		ctx, cancel = p.lifetime(ctx, token)
 		defer cancel()
 	}
-	if m.Method == "initialize" && !x.stateless() && !p.NoSessions {
+	if m.Method == "initialize" && !x.stateless() && !p.settings.Load().NoSessions {
 		w.Header().Set(mcpwire.HeaderSession, newSessionID(mcpwire.Get(m.Params, "capabilities")))
 	}
 	p.respond(w, r, sess, listens, func(send sender) (int, mcpwire.Frame) {
@@ -84,7 +84,7 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 // respond writes what answer returns, and what it sends before that.
 func (p *port) respond(w http.ResponseWriter, r *http.Request, sess *session, mustStream bool, answer func(sender) (int, mcpwire.Frame)) {
 	accept := r.Header.Get("Accept")
-	if !mustStream && (p.JSONOnly || len(r.Header["Accept"]) == 1 && !strings.Contains(accept, "text/") && !strings.Contains(accept, "*/*")) {
+	if !mustStream && (p.settings.Load().JSONOnly || len(r.Header["Accept"]) == 1 && !strings.Contains(accept, "text/") && !strings.Contains(accept, "*/*")) {
 		status, frame := answer(sess.sendAside)
 		writeJSON(w, status, frame)
 		return
