@@ -11,21 +11,23 @@ import (
 // so need not be shown to it. This is the whole of the fast path: both paths end in
 // [Server.serve], and anything in doubt takes the slow one, which words the error.
 func (s *Server) isPlainCall(x *exchange) bool {
-	if x.Method != "tools/call" || s.settings.Load().NoFastPath {
-		return false
-	}
-	named := false
+	return !s.settings.Load().NoFastPath && hasPlainShape(x) && (x.revision() == "" || s.vetted.has(x))
+}
+
+func hasPlainShape(x *exchange) bool {
+	named, metas := false, 0
 	for name, value := range mcpwire.Members(x.Params) {
 		switch kind := value.Kind(); {
 		case string(name) == "name" && kind == '"':
 			named = true
 		case string(name) == "arguments":
-		case string(name) == "_meta" && kind == '{' && len(value) == len(x.meta):
+		case string(name) == "_meta" && kind == '{':
+			metas++
 		default:
 			return false
 		}
 	}
-	return named && (x.revision() == "" || s.vetted.has(x))
+	return x.Method == "tools/call" && named && metas <= 1
 }
 
 // vetted remembers the stateless metadata that the SDK has accepted. A client sends the same
@@ -54,6 +56,9 @@ func (v *vetted) has(x *exchange) bool {
 }
 
 func (v *vetted) add(x *exchange) {
+	if !hasPlainShape(x) {
+		return
+	}
 	key := metadataKey(x)
 	v.mu.Lock()
 	defer v.mu.Unlock()

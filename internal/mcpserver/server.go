@@ -107,13 +107,14 @@ func New(opts Options) *Server {
 		opts.Offer = func() tool.Offer { return tool.Offer{} }
 	}
 	s := &Server{opts: opts}
-	s.Configure(Settings{Name: "magpie"})
+	s.Configure(Settings{})
 	s.SetTokens(nil)
 	return s
 }
 
 // Configure applies settings to the requests that follow.
 func (s *Server) Configure(settings Settings) {
+	settings.Name = cmp.Or(settings.Name, "magpie")
 	info := &mcp.Implementation{Name: settings.Name, Version: s.opts.Version}
 	s.settings.Store(&configured{
 		Settings: settings,
