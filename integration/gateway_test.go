@@ -4,12 +4,14 @@ package integration
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -85,15 +87,24 @@ func TestGatewayPassesTheConformanceSuite(t *testing.T) {
 			// The scenarios call the fixture's tools by fixed names, so it is mounted bare.
 			home := mcpHome(t, mcpwire.Object{"mcpServers": mcpwire.Object{"fixture": mcpwire.Object{"command": fixture, "prefix": "", "protocol": revision}}})
 			address, _ := mcpServe(t, home, testenv.FreePort(t))
-			command := mcpNode(t, "conformance/dist/index.js", "server", "--url", address+"/mcp?token="+mcpToken, "--requirements", revision)
+			// The suite cannot send a token, so a proxy adds it.
+			target, _ := url.Parse(address)
+			proxy := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+				r.SetURL(target)
+				r.Out.Host = r.In.Host
+				r.Out.Header.Set("X-API-Key", mcpToken)
+			}})
+			defer proxy.Close()
+			command := mcpNode(t, "conformance/dist/index.js", "server", "--url", proxy.URL+"/mcp", "--requirements", revision)
 			cmd := exec.Command(command[0], command[1:]...)
 			cmd.Dir, cmd.Env = home, testenv.Environ(home)
 			out, err := cmd.CombinedOutput()
-			os.WriteFile("/tmp/mcp-conf-"+revision, out, 0o600)
-			_ = regexp.MustCompile
-			if err != nil {
-				t.Fatalf("%v %d", err, scenarios)
+			_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
+			all, unscored, _ := strings.Cut(summary, "Not scored")
+			if passed := strings.Count(all, "✓") - strings.Count(unscored, "✓"); err != nil || passed != scenarios {
+				t.Fatalf("%d of %d scored scenarios passed: %v\n%s", passed, scenarios, err, out)
 			}
+			t.Logf("all %d scored scenarios passed. Not scored%s", scenarios, unscored)
 		})
 	}
 }

@@ -67,7 +67,10 @@ func mcpServe(t *testing.T, home string, port int) (address string, stop func())
 // mcpNode is a command line for a script of one of the pinned npm packages.
 func mcpNode(t *testing.T, script string, args ...string) []string {
 	dir := testenv.Program(t, "mcp-node")
-	return append([]string{filepath.Join(dir, "bin", "node"), filepath.Join(dir, "node_modules", "@modelcontextprotocol", script)}, args...)
+	return append([]string{
+		filepath.Join(dir, "bin", "node"), "--require", filepath.Join(dir, "loopback.cjs"),
+		filepath.Join(dir, "node_modules", "@modelcontextprotocol", script),
+	}, args...)
 }
 
 // mcpClient is an official client in a process of its own.

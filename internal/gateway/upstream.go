@@ -24,7 +24,7 @@ const (
 	// steady is how long a connection must hold for its loss to count as a first failure.
 	steady = 30 * time.Second
 	// retryGap keeps calls to a broken upstream from starting it over and over.
-	retryGap = time.Second
+	retryGap = 500 * time.Millisecond
 )
 
 // upstream keeps one server connected.
@@ -53,7 +53,6 @@ type upstream struct {
 	changed chan struct{} // closed, and replaced, with each change of state
 	conn    *conn
 	cause   error
-	lost    bool // the failure ended a connection that had worked
 	stderr  func() []string
 	abandon context.CancelCauseFunc // ends the current attempt or connection
 }
@@ -86,19 +85,23 @@ func (u *upstream) run() {
 	delay := backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, MaxInterval: time.Minute, Multiplier: 2, RandomizationFactor: 0.2}
 	for u.life.Err() == nil {
 		began := time.Now()
-		if u.attempt(); time.Since(began) > steady && u.lost {
+		connected := u.attempt()
+		if connected && time.Since(began) > steady {
 			delay.Reset()
 		}
 		select {
 		case <-time.After(delay.NextBackOff()):
 		case <-u.retry:
+			if !connected {
+				pause(u.life, retryGap-time.Since(began))
+			}
 		case <-u.life.Done():
 		}
 	}
 }
 
 // attempt connects, and returns when the connection has ended and its program is gone.
-func (u *upstream) attempt() {
+func (u *upstream) attempt() (connected bool) {
 	ctx, abandon := context.WithCancelCause(u.life)
 	defer abandon(nil)
 	u.mu.Lock()
@@ -124,6 +127,7 @@ func (u *upstream) attempt() {
 	if c != nil {
 		c.close()
 	}
+	return c != nil
 }
 
 // tend keeps a connection's lists current until it ends.
@@ -144,7 +148,6 @@ func (u *upstream) tend(ctx context.Context, c *conn) {
 func (u *upstream) setState(state State, c *conn, cause error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.lost = u.state == Connected
 	u.state, u.since, u.conn, u.cause = state, time.Now(), c, cause
 	close(u.changed)
 	u.changed = make(chan struct{})
@@ -174,7 +177,7 @@ func (u *upstream) connection(ctx context.Context) (*conn, error) {
 	for waited := false; ; {
 		u.mu.Lock()
 		state, c, changed, cause := u.state, u.conn, u.changed, u.cause
-		due := errors.Is(cause, errRestarted) || !waited && (u.lost || time.Since(u.since) > retryGap)
+		due := !waited || errors.Is(cause, errRestarted)
 		if state == Failed && due {
 			poke(u.retry)
 		}
