@@ -61,9 +61,11 @@ type Upstreams interface {
 
 // Options configures a [Server].
 type Options struct {
-	Version   string
-	Tools     Tools
-	Upstreams Upstreams
+	// Name and Instructions hold until [Server.Configure] is called.
+	Name, Instructions string
+	Version            string
+	Tools              Tools
+	Upstreams          Upstreams
 	// Offer returns the built-in resources and prompts. It may be nil.
 	Offer func() tool.Offer
 	Log   *slog.Logger
@@ -107,7 +109,7 @@ func New(opts Options) *Server {
 		opts.Offer = func() tool.Offer { return tool.Offer{} }
 	}
 	s := &Server{opts: opts}
-	s.Configure(Settings{})
+	s.Configure(Settings{Name: opts.Name, Instructions: opts.Instructions})
 	s.SetTokens(nil)
 	return s
 }
