@@ -1,16 +1,13 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
 	"sync"
 
 	"magpie/internal/config"
 	"magpie/internal/extract"
 	"magpie/internal/kb"
 	"magpie/internal/kb/embedding"
-	"magpie/internal/sandbox"
 	"magpie/internal/tool"
 	"magpie/internal/tools/knowledge"
 	"magpie/internal/tools/web"
@@ -47,10 +44,6 @@ func (a *App) knowledgeTools(cfg *config.Config) []tool.Tool {
 	} else if base = kb.New(a.Store, a.kbOptions(cfg)); p.retire != nil {
 		p.retire()
 	}
-	protected := sandbox.Protected{
-		Databases: []string{cfg.Database(), string(settings.DBPath)}, ReadOnly: cfg.PersonaFiles(),
-		Secrets: []string{cmp.Or(cfg.File, filepath.Join(cfg.Dir, "config.yaml")), cmp.Or(cfg.EnvFile, filepath.Join(cfg.Dir, ".env"))},
-	}
 	database := cfg.Database()
 	if a.Store.Shared() {
 		database = "PostgreSQL"
@@ -59,8 +52,8 @@ func (a *App) knowledgeTools(cfg *config.Config) []tool.Tool {
 	p.service = knowledge.New(base, knowledge.Options{
 		Enabled: settings.Enabled, MaxResults: settings.MaxResults, MaxFileBytes: settings.MaxContentBytes,
 		Decoder: decoder(cfg), Zone: cfg.Location, Fetch: fetchWith(a.web.fetcher),
-		Files: sandbox.New(string(cfg.Services.Files.Root), protected), FilesEnabled: cfg.Services.Files.Enabled,
-		Exports: sandbox.New(cfg.DataDir(), protected), Protected: protected, Database: database,
+		Files: newSandbox(cfg, cfg.Services.Files.Root), FilesEnabled: cfg.Services.Files.Enabled,
+		Exports: newSandbox(cfg, config.Path(cfg.DataDir())), Protected: protectedFiles(cfg), Database: database,
 	})
 	a.Offer("knowledge", p.service.Offer())
 	return p.service.Tools()

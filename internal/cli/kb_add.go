@@ -62,7 +62,7 @@ Run it again to take in what has changed. In a folder, hidden files are passed o
 				return err
 			}
 			if c.embed(ctx, service); len(out.Failed) > 0 {
-				return errReported
+				return fmt.Errorf("%s could not be read", counted(len(out.Failed), "document"))
 			}
 			return nil
 		})

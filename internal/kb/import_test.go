@@ -90,6 +90,7 @@ func TestNothingIsStoredOfAFileWithAFault(t *testing.T) {
 		good + `{"id":"a","text":"other"}`:                    "record 2 (a) has the id of an earlier",
 		good + `{"id":"b","text":"more than twenty bytes.."}`: "max_content_bytes",
 		good + `7`:     "record 2 is not an object",
+		" \n":          "empty",
 		"id,text\na,b": "JSON is broken",
 		`{"version":2,"documents":[{"content":"x"}]}`:               "version 1",
 		`{"version":1,"documents":[{"content":7}]}`:                 "wrong type",

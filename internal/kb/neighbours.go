@@ -42,7 +42,9 @@ func (m *inMemory) catchUp(ctx context.Context, state store.KBState) error {
 		if err := m.db.EachEmbedded(ctx, m.model, m.loaded, kept.Add); err != nil {
 			return err
 		}
-		m.set.Keep(kept)
+		if m.set.Keep(kept); m.set.Len() == 0 {
+			m.loaded = 0 // vectors of a new length may have been passed over
+		}
 	}
 	m.layout = max(m.layout, state.Layout)
 	var numbers []float32

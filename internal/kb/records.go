@@ -2,7 +2,6 @@ package kb
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +20,7 @@ import (
 	"magpie/internal/store"
 	"magpie/internal/text"
 	"magpie/internal/tool"
+	"magpie/internal/zone"
 )
 
 // record is a document in a file that is imported. Times are zero where the file has none.
@@ -81,6 +81,9 @@ func (v recordVisitor) readJSON(in io.Reader) error {
 			err = r.array(r.object)
 		case 0:
 			if _, err = r.ReadToken(); err == io.EOF { //nolint:errorlint // a wrapped one is an end in the middle
+				if r.InputOffset() == 0 {
+					return tool.Errorf(tool.Unreadable, "the file is empty")
+				}
 				return nil
 			}
 		default:
@@ -178,7 +181,7 @@ func (r *jsonReader) text() (string, error) {
 	case value.Kind() == '[' && tool.Unmarshal(value, &list) == nil:
 		return strings.Join(list, ","), nil
 	}
-	return string(bytes.TrimSpace(value)), nil
+	return string(value), nil
 }
 
 func (r *jsonReader) document() error {
@@ -205,7 +208,7 @@ func (r *jsonReader) chunk(model string) error {
 func (v recordVisitor) exported(d exportedDocument) error {
 	var times [3]int64
 	for i, written := range []string{d.Created, d.Updated, d.Expires} {
-		if t, err := time.Parse(time.RFC3339, written); err == nil {
+		if t, _, err := zone.ParseISO("", written, time.UTC); err == nil {
 			times[i] = t.UnixMilli()
 		} else if written != "" {
 			return tool.Errorf(tool.Unreadable, "document %d has the time %.40q, which is not of the form 2026-01-02T15:04:05+00:00", d.ID, written)

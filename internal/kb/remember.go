@@ -14,8 +14,9 @@ const (
 	maxFactChars = 4000
 	maxHistory   = 20
 	// A fact is similar to another if that holds so much of its start.
-	similarMatch = 0.4
+	similarMatch = 0.35
 	similarChars = 300
+	similarAmong = 20
 	maxSimilar   = 3
 )
 
@@ -45,7 +46,7 @@ type Remembered struct {
 	Added
 	// Replaced holds the IDs of the facts that gave way.
 	Replaced []int64
-	// Similar holds other texts in the scope that the fact may repeat or contradict.
+	// Similar holds other facts in the scope that this one may repeat or contradict.
 	Similar []Hit
 }
 
@@ -64,12 +65,16 @@ func (b *Base) Remember(ctx context.Context, n Note, replaces []string) (r Remem
 		return r, err
 	}
 	start, _ := text.Cut(n.Content, similarChars)
-	found, err := b.Search(ctx, Query{Text: start, Scopes: []string{n.Scope}, Limit: maxSimilar + 1, KeywordsOnly: true})
+	found, err := b.Search(ctx, Query{Text: start, Scopes: []string{n.Scope}, Limit: similarAmong, MinMatch: similarMatch, KeywordsOnly: true})
 	if err != nil {
 		b.opts.Log.Warn("the fact is saved, but looking for similar ones failed", "error", err)
 	}
-	r.Similar = slices.DeleteFunc(found.Hits, func(h Hit) bool { return h.Document.ID == r.ID || h.Matched < similarMatch })
-	r.Similar = r.Similar[:min(len(r.Similar), maxSimilar)]
+	seen := map[int64]bool{r.ID: true}
+	for _, hit := range found.Hits {
+		if id := hit.Document.ID; !seen[id] && hit.Document.Chars <= maxFactChars && len(r.Similar) < maxSimilar {
+			seen[id], r.Similar = true, append(r.Similar, hit)
+		}
+	}
 	return r, nil
 }
 

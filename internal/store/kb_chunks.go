@@ -29,7 +29,7 @@ func (t *KBTx) Chunks(ctx context.Context, first int64, n int) ([]Chunk, error) 
 	return chunks(ctx, t.tx, first, n)
 }
 
-// Passage is a chunk, and of its document what search needs: not its hash, stamp, size or history.
+// Passage is a chunk, and of its document what search needs: not its hash, stamp or history.
 type Passage struct {
 	ID int64
 	Chunk
@@ -39,12 +39,12 @@ type Passage struct {
 // Ordinal is the chunk's place in its document, from zero.
 func (p Passage) Ordinal() int { return int(p.ID - p.Document.FirstChunk) }
 
-const selectPassages = `SELECT c.id, c.text, c.heading, d.id, d.scope, d.source, d.title, d.tags, d.first_chunk, d.updated_at, d.expires_at
+const selectPassages = `SELECT c.id, c.text, c.heading, d.id, d.scope, d.source, d.title, d.tags, d.chars, d.first_chunk, d.updated_at, d.expires_at
 	FROM kb_chunks c JOIN kb_documents d ON d.id = c.document `
 
 func passageFields(p *Passage) []any {
 	d := &p.Document
-	return []any{&p.ID, &p.Text, &p.Heading, &d.ID, &d.Scope, &d.Source, &d.Title, (*commaList)(&d.Tags), &d.FirstChunk, &d.Updated, &d.Expires}
+	return []any{&p.ID, &p.Text, &p.Heading, &d.ID, &d.Scope, &d.Source, &d.Title, (*commaList)(&d.Tags), &d.Chars, &d.FirstChunk, &d.Updated, &d.Expires}
 }
 
 // Passages returns those of the chunks with these ids that exist.

@@ -63,8 +63,7 @@ func (sel Selection) listed() *conditions {
 		if i == 0 {
 			where.and("d.tag = " + where.arg(tag))
 		} else {
-			where.and(`EXISTS (SELECT 1 FROM kb_listing o WHERE o.tag = ` + where.arg(tag) +
-				` AND o.scope = d.scope AND o.updated_at = d.updated_at AND o.id = d.id)`)
+			where.and("replace(d.tags, " + where.arg(","+tag+",") + ", '') <> d.tags") // "contains", in both dialects
 		}
 	}
 	return where
@@ -147,17 +146,18 @@ func (t *KBTx) Insert(ctx context.Context, d Document, chunks []Chunk) (Document
 	}
 	d.FirstChunk, d.Chunks = t.State.LastChunk+1, len(chunks)
 	t.State.LastDocument = max(t.State.LastDocument, d.ID)
+	tags := strings.Join(d.Tags, ",")
 	err := t.exec(ctx, `INSERT INTO kb_documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
-		d.ID, d.Scope, d.Source, d.Title, strings.Join(d.Tags, ","), d.Hash, d.Stamp, d.Chars, d.FirstChunk, d.Chunks,
+		d.ID, d.Scope, d.Source, d.Title, tags, d.Hash, d.Stamp, d.Chars, d.FirstChunk, d.Chunks,
 		d.Created, d.Updated, d.Expires, d.History)
 	if err != nil {
 		return d, err
 	}
 	var args []any
 	for _, tag := range append([]string{""}, d.Tags...) {
-		args = append(args, tag, d.Scope, d.Updated, d.ID, d.Expires, d.Chunks)
+		args = append(args, tag, d.Scope, d.Updated, d.ID, d.Expires, d.Chunks, ","+tags+",")
 	}
-	if err := t.insert(ctx, "kb_listing", "tag, scope, updated_at, id, expires_at, chunks", args); err != nil {
+	if err := t.insert(ctx, "kb_listing", "tag, scope, updated_at, id, expires_at, chunks, tags", args); err != nil {
 		return d, err
 	}
 	args = args[:0]

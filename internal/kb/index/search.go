@@ -113,7 +113,7 @@ func (x *Index) Search(ctx context.Context, q keyword.Query, f Filter, limit int
 		for j, p := range lists[i][labels:] {
 			found[j] = p.has(slot)
 		}
-		top.Hits[h].Matched = q.Share(found)
+		top.Hits[h].Matched = q.Share(found, int(x.segments[i].lengths[slot]))
 	}
 	return top.Hits, nil
 }

@@ -64,6 +64,7 @@ func TestMatchedTellsAnAnswerFromChance(t *testing.T) {
 		{"我的猫叫什么", "用户养了一只猫，名叫咪咪", 0.4, 0.6},
 		{"今天天气怎么样", "明天是我的生日", 0.01, 0.2},
 		{"When is Alice's birthday?", "Alice was born in June", 0.5, 0.5},
+		{"天气", "每天都有力气。" + strings.Repeat("别的话。", 150), 0.01, 0.2},
 		{"", "anything", 0, 0},
 	} {
 		if got := Parse(c.query).Matched(Text{Body: c.text}); got < c.low || got > c.high {

@@ -94,7 +94,7 @@ func (l *List) Search(query string, limit int) []Hit {
 		for j, t := range q.Terms {
 			found[j] = l.counts[hit.Index][t.Term] > 0
 		}
-		hits[i].Matched = q.Share(found)
+		hits[i].Matched = q.Share(found, l.lengths[hit.Index])
 	}
 	return hits
 }

@@ -1,6 +1,7 @@
 package keyword
 
 import (
+	"math"
 	"slices"
 	"strings"
 )
@@ -81,17 +82,23 @@ func (t Term) chars() (first, second rune) { return rune(t >> runeBits), rune(t 
 func isParticle(r rune) bool { return strings.ContainsRune(particles, r) }
 
 // Matched is the share of the query that the text holds, from 0 to 1. It depends on no other
-// text, so one floor suits a collection of any size. A word counts as two characters, and a
-// character counts half when it is found without the neighbours that it has in the query.
+// text, so one floor suits a collection of any size. A word counts as two characters. A character
+// that is found without its neighbours in the query counts half, and less in a long text,
+// which holds most characters by chance.
 func (q Query) Matched(text Text) float64 {
 	found := make([]bool, len(q.Terms))
-	q.find(text.Title, func(i int, _ Span) { found[i] = true })
-	q.find(text.Body, func(i int, _ Span) { found[i] = true })
-	return q.Share(found)
+	terms := text.AppendTerms(nil)
+	for _, term := range terms {
+		if i, ok := q.place[term]; ok {
+			found[i] = true
+		}
+	}
+	return q.Share(found, len(terms))
 }
 
-// Share is [Query.Matched] for a text that is known to hold the terms marked in found.
-func (q Query) Share(found []bool) float64 {
+// Share is [Query.Matched] for a text of length terms, among them those marked in found.
+func (q Query) Share(found []bool, length int) float64 {
+	const shortText = 100     // terms, or about fifty Chinese characters
 	paired := map[rune]bool{} // for each character that has neighbours, whether it was found with one
 	for i, t := range q.Terms {
 		if t.kind == pair {
@@ -111,7 +118,7 @@ func (q Query) Share(found []bool) float64 {
 				weight = 0.2
 			}
 			if together, hasNeighbours := paired[r]; hasNeighbours && !together {
-				credit = 0.5
+				credit = 0.5 * math.Sqrt(shortText/float64(max(shortText, length)))
 			}
 		}
 		if all += weight; found[i] {
@@ -129,27 +136,19 @@ type Span struct{ Start, End int }
 
 // Highlights returns the places in text that match, in order and apart from each other.
 func (q Query) Highlights(text string) []Span {
+	s := scan(text)
+	defer s.release()
 	var spans []Span
-	q.find(text, func(i int, span Span) {
-		if r, _ := q.Terms[i].Term.chars(); q.Terms[i].kind == char && isParticle(r) && len(q.Terms) > 1 {
-			return
+	for _, t := range s.tokens {
+		if _, ok := q.place[t.term]; !ok || t.kind == char && isParticle(s.letters[t.from].r) && len(q.Terms) > 1 {
+			continue
 		}
+		span := Span{int(s.letters[t.from].start), int(s.letters[t.to-1].end)}
 		for len(spans) > 0 && spans[len(spans)-1].End >= span.Start {
 			last := spans[len(spans)-1]
 			span, spans = Span{min(last.Start, span.Start), max(last.End, span.End)}, spans[:len(spans)-1]
 		}
 		spans = append(spans, span)
-	})
-	return spans
-}
-
-// find visits each occurrence in text of one of q.Terms.
-func (q Query) find(text string, visit func(term int, at Span)) {
-	s := scan(text)
-	defer s.release()
-	for _, t := range s.tokens {
-		if i, ok := q.place[t.term]; ok {
-			visit(i, Span{int(s.letters[t.from].start), int(s.letters[t.to-1].end)})
-		}
 	}
+	return spans
 }

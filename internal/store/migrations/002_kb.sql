@@ -39,6 +39,7 @@ CREATE TABLE kb_listing (
     id         BIGINT NOT NULL,
     expires_at BIGINT NOT NULL,
     chunks     BIGINT NOT NULL,
+    tags       TEXT NOT NULL, -- all of them, each between commas
     PRIMARY KEY (tag, scope, updated_at, id)
 ) /*sqlite:WITHOUT ROWID:sqlite*/;
 

@@ -116,6 +116,7 @@ func TestCorrectionsReplaceAndKeepHistory(t *testing.T) {
 	want(t, got.History[0].Content, "小明住在厦门")
 
 	box.Call("kb_add", args{"source": "book", "content": strings.Repeat("很长的书。", 1000)})
+	want(t, box.Call("kb_remember", args{"content": "很长的书"})["similar"], "[]")
 	box.Fail(tool.Conflict, "kb_remember", args{"content": "a line", "replaces": "book"})
 	box.Fail(tool.Conflict, "kb_remember", args{"content": "a line", "source": "book"})
 	box.Into(&got, "kb_get", args{"key": "book", "max_chars": 100, "offset": 4802})
