@@ -105,7 +105,7 @@ func (a *archive) flush(ctx context.Context) error {
 }
 
 func (a *archive) run(ctx context.Context) {
-	defer a.flush(ctx) //nolint:errcheck // the store is away, and the link is ending
+	defer a.flush(ctx)
 	prune := time.NewTimer(time.Second)
 	for {
 		select {

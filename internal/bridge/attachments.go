@@ -15,16 +15,13 @@ import (
 	"magpie/internal/inbox"
 	"magpie/internal/onebot"
 	"magpie/internal/text"
-	"magpie/internal/tool"
 )
 
 const (
 	// lookupTimeout is short because NapCat hangs when asked for a recalled message.
 	lookupTimeout = 3 * time.Second
 	// attachTimeout bounds all the work on one message, for which later ones wait.
-	attachTimeout = 30 * time.Second
-	// maxImage is the most that model APIs take.
-	maxImage       = 5 << 20
+	attachTimeout  = 30 * time.Second
 	maxAttachments = 10
 	// maxAttached is in characters.
 	maxAttached = 1_000_000
@@ -101,11 +98,8 @@ func (l *link) open(ctx context.Context, s onebot.Segment, a *inbox.Attachment) 
 		return err
 	}
 	if mime := http.DetectContentType(data); slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mime) {
-		if len(data) > maxImage {
-			return fmt.Errorf("it is larger than the %d MiB that models take; ask for it without 原图", maxImage>>20)
-		}
-		a.Image = tool.Image(mime, data)
-		return nil
+		a.Image, err = fitImage(mime, data)
+		return err
 	}
 	if s.Type == "image" {
 		return errors.New("it is no PNG, JPEG, GIF or WebP")

@@ -127,7 +127,7 @@ func (g *groupLane) hear(e *onebot.Event) {
 }
 
 func answerKey(e *onebot.Event) string {
-	return fmt.Sprintf("answer:%d:%d:%d", e.GroupID, e.MessageID, e.Time)
+	return fmt.Sprintf("answer:%d:%d:%d:%d", e.GroupID, e.MessageID, e.Time, e.RealSeq)
 }
 
 func (g *groupLane) invited(ctx context.Context, e *onebot.Event) {
@@ -142,7 +142,7 @@ func (g *groupLane) invited(ctx context.Context, e *onebot.Event) {
 	g.allow(ctx, e, e.UserID)
 	// Through the outbox, the acceptance waits for the link and is never sent twice.
 	accept := inbox.Letter{
-		Key: "invitation:" + e.Flag, Chat: onebot.GroupChat(e.GroupID), Patience: 24 * time.Hour, AboutUser: e.UserID,
+		Key: "invitation:" + e.GroupID.String() + ":" + e.Flag, Chat: onebot.GroupChat(e.GroupID), Patience: 24 * time.Hour, AboutUser: e.UserID,
 		Requests: []onebot.Request{{Action: "set_group_add_request", Params: onebot.Params{"flag": e.Flag, "sub_type": "invite", "approve": true}}},
 	}
 	if g.post(ctx, accept) {

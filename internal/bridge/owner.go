@@ -26,6 +26,8 @@ type ownerLane struct {
 	events chan *onebot.Event
 	missed atomic.Bool
 	wake   signal
+	// filled is closed once history has been read for the first time.
+	filled chan struct{}
 
 	// Only run uses the rest.
 	senders []int64
@@ -37,7 +39,7 @@ type ownerLane struct {
 
 func newOwnerLane(l *link, opts onebot.Options) *ownerLane {
 	return &ownerLane{
-		link: l, opts: opts, events: make(chan *onebot.Event, 1024), wake: newSignal(),
+		link: l, opts: opts, events: make(chan *onebot.Event, 1024), wake: newSignal(), filled: make(chan struct{}),
 		behind: map[onebot.ID]bool{}, holes: map[onebot.ID]bool{},
 	}
 }
@@ -99,22 +101,24 @@ func (o *ownerLane) take(ctx context.Context, e *onebot.Event) {
 			return
 		}
 	}
-	if needsLookups(e.Message) {
-		if _, known, _ := o.store.FindQQInbox(ctx, int64(e.UserID), int64(e.MessageID), time.Unix(e.Time, 0)); known {
-			return
-		}
+	if known, _, _ := o.Inbox.Has(ctx, arrivalOf(e)); !known { // in doubt, Add still ignores an exact repeat
+		o.commit(ctx, []*onebot.Event{e}, !o.behind[e.UserID] && !o.holes[e.UserID])
 	}
-	o.commit(ctx, []*onebot.Event{e}, !o.behind[e.UserID] && !o.holes[e.UserID])
+}
+
+func arrivalOf(e *onebot.Event) inbox.Arrival {
+	return inbox.Arrival{
+		Message: inbox.Message{MessageID: e.MessageID, Sender: e.UserID, Name: e.Sender.Name(), Time: time.Unix(e.Time, 0), Text: e.Message.String()},
+		Seq:     int64(e.RealSeq),
+	}
 }
 
 func (o *ownerLane) commit(ctx context.Context, events []*onebot.Event, whole bool) {
 	var batch []inbox.Arrival
 	for i, e := range events {
-		message := inbox.Message{
-			MessageID: e.MessageID, Sender: e.UserID, Name: e.Sender.Name(), Time: time.Unix(e.Time, 0),
-			Text: e.Message.String(), Attachments: o.attachments(ctx, e),
-		}
-		batch = append(batch, inbox.Arrival{Message: message, Whole: whole})
+		arrival := arrivalOf(e)
+		arrival.Attachments, arrival.Whole = o.attachments(ctx, e), whole
+		batch = append(batch, arrival)
 		if last := i == len(events)-1; last || len(batch) == 200 || needsLookups(events[i+1].Message) {
 			if !inbox.Persist(ctx, func() error { return o.Inbox.Add(ctx, o.lease, batch...) }) {
 				return
@@ -157,6 +161,11 @@ func (o *ownerLane) fill(ctx context.Context) bool {
 		delete(o.behind, sender)
 	}
 	o.downSince = time.Time{}
+	select {
+	case <-o.filled:
+	default:
+		close(o.filled)
+	}
 	return true
 }
 
@@ -182,8 +191,8 @@ func (o *ownerLane) missing(ctx context.Context, sender onebot.ID) (missing []*o
 			if done = done || e.Time < floor; e.Time < floor || e.UserID != sender || e.Own() {
 				continue
 			}
-			row, known, failed := o.store.FindQQInbox(ctx, int64(sender), int64(e.MessageID), time.Unix(e.Time, 0))
-			if done, err = done || known && row.Whole, failed; !known && err == nil {
+			known, whole, failed := o.Inbox.Has(ctx, arrivalOf(e))
+			if done, err = done || whole, failed; !known && err == nil {
 				missing = append(missing, e)
 			}
 		}

@@ -85,6 +85,19 @@ func (b *Bridge) Connect(ctx context.Context) (onebot.Status, error) {
 	}
 }
 
+// CatchUp gives a link that is just coming up a moment to fetch what came while there was none.
+func (b *Bridge) CatchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	status, _ := b.Connect(ctx) // the caller goes on either way
+	if l := b.held.Load(); l != nil && status.Linked() {
+		select {
+		case <-l.owner.filled:
+		case <-ctx.Done():
+		}
+	}
+}
+
 // Offline is the error of an action that was not tried, because of the link's status.
 type Offline struct{ onebot.Status }
 

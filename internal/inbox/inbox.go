@@ -48,11 +48,27 @@ func New(s *store.Store, senders func() []int64) *Inbox { return &Inbox{store: s
 // Arrival is a message for the inbox.
 type Arrival struct {
 	Message
+	// Seq is QQ's counter within the chat, or zero.
+	Seq int64
 	// Whole says that no earlier message of the sender is missing.
 	Whole bool
 }
 
-// Add commits the arrivals that are new, in order, for the holder of the link.
+// Has reports whether the arrival is in the inbox already and, if so, whether it was whole there.
+// The id alone cannot tell, being a short hash. Nor can the rest alone: a server may word or date
+// a message differently in its event and in history.
+func (in *Inbox) Has(ctx context.Context, a Arrival) (known, whole bool, err error) {
+	rows, err := in.store.FindQQInbox(ctx, int64(a.Sender), int64(a.MessageID))
+	for _, row := range rows {
+		apart, otherSeq := row.SentAt.Sub(a.Time).Abs(), row.Seq != 0 && a.Seq != 0 && row.Seq != a.Seq
+		if row.Text == a.Text && apart < 10*time.Minute || apart == 0 && !otherSeq {
+			return true, row.Whole, nil
+		}
+	}
+	return false, false, err
+}
+
+// Add commits arrivals in order, for the holder of the link. An exact repeat is ignored.
 func (in *Inbox) Add(ctx context.Context, link store.Lease, arrivals ...Arrival) error {
 	rows := make([]store.QQInboxRow, len(arrivals))
 	for i, a := range arrivals {
@@ -61,6 +77,7 @@ func (in *Inbox) Add(ctx context.Context, link store.Lease, arrivals ...Arrival)
 			return err
 		}
 	}
+	defer in.store.Notify(ctx, store.QQInboxTopic)
 	r := in.parked.Swap(nil)
 	if r == nil {
 		_, err := in.store.AddQQInbox(ctx, link, rows, nil)

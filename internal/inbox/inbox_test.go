@@ -352,14 +352,14 @@ func TestLettersGoOutOncePacedAndInOrder(t *testing.T) {
 		t.Errorf("got %+v", outcome)
 	}
 	q.tell("", "三")
-	got := ""
+	var got []string
 	for i, sent := range napcat.Sent() {
-		got += sent.Message.String()[:3]
+		got = append(got, sent.Message.String()[:3])
 		if i > 0 && sent.At.Sub(napcat.Sent()[i-1].At) < pace {
 			t.Errorf("part %d was not paced", i)
 		}
 	}
-	if got != "一二三" {
+	if fmt.Sprint(got) != "[一 二 三]" {
 		t.Errorf("sent %s", got)
 	}
 	if _, err := q.outbox.Tell(t.Context(), "", onebottest.Stranger, "x"); tool.CodeOf(err) != tool.Denied {

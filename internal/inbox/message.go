@@ -89,7 +89,7 @@ func (m Message) Images() []tool.Block {
 func (a Arrival) row() (store.QQInboxRow, error) {
 	attachments, err := tool.Marshal(a.Attachments)
 	row := store.QQInboxRow{
-		Sender: int64(a.Sender), MessageID: int64(a.MessageID), SentAt: a.Time, Whole: a.Whole,
+		Sender: int64(a.Sender), MessageID: int64(a.MessageID), SentAt: a.Time, Seq: a.Seq, Whole: a.Whole,
 		Name: a.Name, Text: a.Text, Attachments: string(attachments),
 		Weight: int64(messageWeight + len([]rune(a.Brief()))),
 	}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -57,6 +58,7 @@ type Client struct {
 	opts    Options
 	handler Handler
 	recheck chan struct{} // asks for a probe ahead of time
+	uploads atomic.Int32
 
 	mu     sync.Mutex // guards the rest, and orders calls of Changed
 	status Status
@@ -112,7 +114,12 @@ func (c *Client) Call(ctx context.Context, request Request) (jsontext.Value, err
 	if wire == nil || ctx.Err() != nil {
 		return nil, ErrDown
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout+uploadTime(request))
+	extra := uploadTime(request)
+	if extra > 0 {
+		c.uploads.Add(1)
+		defer c.uploads.Add(-1)
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout+extra)
 	defer cancel()
 	data, err := wire.Call(ctx, request)
 	if errors.Is(err, ErrDown) || errors.Is(err, ErrBroke) {
@@ -176,10 +183,13 @@ func (c *Client) address() string {
 func (c *Client) watch(ctx context.Context, wire Caller) error {
 	for {
 		status, err := c.probe(ctx, wire)
-		if err != nil {
+		// A probe may be stuck behind an upload, which has a deadline of its own.
+		if err != nil && (!errors.Is(err, ErrUnknown) || c.uploads.Load() == 0) {
 			return err
 		}
-		c.set(status, wire)
+		if err == nil {
+			c.set(status, wire)
+		}
 		pause := probeEvery
 		if status.State != Online {
 			pause = lastRetry

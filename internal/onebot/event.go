@@ -25,11 +25,10 @@ func (id ID) String() string { return strconv.FormatInt(int64(id), 10) }
 // UnmarshalJSON leaves zero for what is no number, so that one odd field does not cost the event.
 func (id *ID) UnmarshalJSON(data []byte) error {
 	n, err := strconv.ParseInt(strings.Trim(string(data), `"`), 10, 64)
-	if err != nil {
-		n = 0
+	if *id = 0; err == nil {
+		*id = ID(n)
 	}
-	*id = ID(n)
-	return nil //nolint:nilerr // see above
+	return nil
 }
 
 // Event is something that happened, or one message of a history page.
@@ -49,6 +48,7 @@ type Event struct {
 	TargetID   ID `json:"target_id,omitzero"`
 	OperatorID ID `json:"operator_id,omitzero"`
 	MessageID  ID `json:"message_id,omitzero"`
+	RealSeq    ID `json:"real_seq,omitzero"` // QQ's counter within the chat
 
 	Sender    Member  `json:"sender,omitzero"`
 	GroupName string  `json:"group_name,omitzero"`

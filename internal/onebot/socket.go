@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json/jsontext"
@@ -55,10 +56,15 @@ func (c *Client) serve(ctx context.Context, conn *websocket.Conn) error {
 	c.handler.Gap()
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
+		err := c.watch(life, s)
 		// A write that fails must not hide the reader's finding that the token was refused.
-		if err := c.watch(life, s); !errors.Is(err, ErrBroke) {
-			end(err)
+		if errors.Is(err, ErrBroke) {
+			select {
+			case <-life.Done():
+			case <-time.After(time.Second):
+			}
 		}
+		end(err)
 	})
 	end(s.read(c))
 	_ = conn.CloseNow()

@@ -161,7 +161,11 @@ type QQFilter struct {
 
 // QQMessages returns the messages that fit the filter, newest first.
 func (s *Store) QQMessages(ctx context.Context, f QQFilter) ([]QQMessage, error) {
-	where, args := "text <> '' AND id < $2 AND seen_at >= $3", []any{f.Limit, cmp.Or(f.Before, 1<<62), f.Since}
+	id := "id"
+	if f.MessageID != 0 {
+		id = "+id" // or SQLite would read the whole chat in order, rather than look the message up
+	}
+	where, args := "text <> '' AND "+id+" < $2 AND seen_at >= $3", []any{f.Limit, cmp.Or(f.Before, 1<<62), f.Since}
 	match := func(wanted bool, condition string, arg any) {
 		if wanted {
 			args = append(args, arg)
@@ -185,7 +189,7 @@ func (s *Store) QQMessages(ctx context.Context, f QQFilter) ([]QQMessage, error)
 	}
 	return list(ctx, s, func(m *QQMessage) []any {
 		return []any{&m.ID, &m.Chat, &m.MessageID, &m.UserID, millis{&m.SentAt}, &m.Name, &m.Text, &m.Own}
-	}, `SELECT id, chat, message_id, user_id, sent_at, name, text, stamp = 0 FROM qq_messages WHERE `+where+` ORDER BY id DESC LIMIT $1`, args...)
+	}, `SELECT id, chat, message_id, user_id, sent_at, name, text, stamp = 0 FROM qq_messages WHERE `+where+` ORDER BY `+id+` DESC LIMIT $1`, args...)
 }
 
 // PruneQQ drops archived messages from before one time, settled inbox and outbox rows from

@@ -15,7 +15,9 @@ const QQInboxTopic = "qq-inbox"
 type QQInboxRow struct {
 	ID, Sender, MessageID int64
 	SentAt                time.Time
-	Name, Text            string
+	// Seq is QQ's counter within the chat, or zero.
+	Seq        int64
+	Name, Text string
 	// Attachments is JSON.
 	Attachments string
 	// Whole says that nothing before this message is missing from the inbox.
@@ -30,11 +32,11 @@ type QQInboxRow struct {
 	ClosedAt          time.Time
 }
 
-const qqInboxColumns = `id, sender, message_id, sent_at, name, text, whole, dropped, deliveries, fence, answered, closed_at`
+const qqInboxColumns = `id, sender, message_id, sent_at, seq, name, text, whole, dropped, deliveries, fence, answered, closed_at`
 
 func qqInboxBrief(r *QQInboxRow) []any {
 	return []any{
-		&r.ID, &r.Sender, &r.MessageID, millis{&r.SentAt}, &r.Name, &r.Text, &r.Whole, &r.Dropped,
+		&r.ID, &r.Sender, &r.MessageID, millis{&r.SentAt}, &r.Seq, &r.Name, &r.Text, &r.Whole, &r.Dropped,
 		&r.Deliveries, &r.Fence, &r.Answered, millis{&r.ClosedAt},
 	}
 }
@@ -49,34 +51,59 @@ type QQTaker struct {
 	Budget int64
 }
 
-// AddQQInbox appends the messages that are new, under the link's lease. If a taker is waiting,
-// its delivery is taken in the same commit.
+// AddQQInbox appends the messages that are new, under the link's lease. If a taker is waiting and
+// one message is all that it is due, that is taken in the same commit and returned. The caller
+// notifies [QQInboxTopic], once it has passed that message on.
 func (s *Store) AddQQInbox(ctx context.Context, link Lease, rows []QQInboxRow, taker *QQTaker) (taken []QQInboxRow, err error) {
 	err = s.write(ctx, QQInboxTopic, func(tx *txn) error {
 		if err := tx.holds(ctx, link); err != nil {
 			return err
 		}
-		tx.notify(QQInboxTopic)
+		var holder string
+		var turn int64
+		if taker != nil && len(rows) == 1 {
+			if turn, err = tx.directTurn(ctx, *taker, rows[0]); err != nil {
+				return err
+			}
+		}
 		for _, r := range rows {
 			now := time.Now()
 			if r.Dropped != "" {
 				r.ClosedAt = now
 			}
-			if _, err := tx.exec(ctx, `INSERT INTO qq_inbox (sender, message_id, sent_at, received_at, whole, weight, closed_at, dropped, name, text, attachments)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING`,
-				r.Sender, r.MessageID, r.SentAt, now, r.Whole, r.Weight, r.ClosedAt, r.Dropped, r.Name, r.Text, r.Attachments); err != nil {
+			if turn != 0 {
+				r.Deliveries, r.Fence, holder = 1, taker.Lease.Fence, taker.Lease.Holder
+			}
+			id, added, err := value[int64](ctx, tx, `INSERT INTO qq_inbox (sender, message_id, sent_at, seq, received_at, whole, weight,
+				closed_at, dropped, name, text, attachments, deliveries, holder, fence, turn)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) ON CONFLICT DO NOTHING RETURNING id`,
+				r.Sender, r.MessageID, r.SentAt, r.Seq, now, r.Whole, r.Weight,
+				r.ClosedAt, r.Dropped, r.Name, r.Text, r.Attachments, r.Deliveries, holder, r.Fence, turn)
+			if err != nil {
 				return err
 			}
+			if r.ID = id; added && turn != 0 {
+				taken = append(taken, r)
+			}
 		}
-		if taker == nil {
-			return nil
-		}
-		if taken, err = tx.takeQQ(ctx, *taker); errors.Is(err, ErrLeaseLost) {
-			return nil // the taker will find that out by itself
-		}
-		return err
+		return nil
 	})
 	return taken, err
+}
+
+// directTurn numbers the delivery of a new message to the taker, or is zero if that cannot be the next one.
+func (tx *txn) directTurn(ctx context.Context, taker QQTaker, r QQInboxRow) (int64, error) {
+	if r.Dropped != "" || !slices.Contains(taker.Senders, r.Sender) {
+		return 0, nil
+	}
+	if err := tx.holds(ctx, taker.Lease); errors.Is(err, ErrLeaseLost) {
+		return 0, nil // the taker will find that out by itself
+	} else if err != nil {
+		return 0, err
+	}
+	turn, _, err := value[int64](ctx, tx, `SELECT (SELECT coalesce(max(turn), 0) + 1 FROM qq_inbox)
+		WHERE NOT EXISTS (SELECT 1 FROM qq_inbox WHERE closed_at = 0 AND fence <> $1 AND +sender = $2)`, taker.Lease.Fence, r.Sender)
+	return turn, err
 }
 
 // TakeQQInbox hands the taker the oldest messages of one sender that it has not had yet.
@@ -92,9 +119,11 @@ func (s *Store) TakeQQInbox(ctx context.Context, taker QQTaker) (taken []QQInbox
 	return taken, err
 }
 
+// dueQQ lists the next delivery. Here and elsewhere, "+sender" keeps SQLite on the index of open
+// messages; by the sender's it would read all that they ever wrote.
 func dueQQ(ctx context.Context, q querier, taker QQTaker) ([]int64, error) {
 	rows, err := list(ctx, q, func(r *QQInboxRow) []any { return []any{&r.ID, &r.Sender, &r.Weight} },
-		`SELECT id, sender, weight FROM qq_inbox WHERE closed_at = 0 AND fence <> $1 AND sender = ANY($2) ORDER BY id LIMIT 100`,
+		`SELECT id, sender, weight FROM qq_inbox WHERE closed_at = 0 AND fence <> $1 AND +sender = ANY($2) ORDER BY id LIMIT 100`,
 		taker.Lease.Fence, taker.Senders)
 	var due []int64
 	for _, r := range rows {
@@ -178,9 +207,9 @@ func (s *Store) QQInboxMessage(ctx context.Context, id int64) (QQInboxRow, bool,
 	return one(ctx, s, qqInboxFull, `SELECT `+qqInboxColumns+`, attachments FROM qq_inbox WHERE id = $1`, id)
 }
 
-// FindQQInbox looks a message up by what QQ says of it.
-func (s *Store) FindQQInbox(ctx context.Context, sender, messageID int64, sentAt time.Time) (QQInboxRow, bool, error) {
-	return one(ctx, s, qqInboxBrief, `SELECT `+qqInboxColumns+` FROM qq_inbox WHERE sender = $1 AND message_id = $2 AND sent_at = $3`, sender, messageID, sentAt)
+// FindQQInbox lists the sender's messages to which QQ gave that id.
+func (s *Store) FindQQInbox(ctx context.Context, sender, messageID int64) ([]QQInboxRow, error) {
+	return list(ctx, s, qqInboxBrief, `SELECT `+qqInboxColumns+` FROM qq_inbox WHERE sender = $1 AND message_id = $2`, sender, messageID)
 }
 
 // LastQQDelivery returns the last message that holder was given.
@@ -200,7 +229,7 @@ func (s *Store) UnansweredQQInbox(ctx context.Context, limit int) ([]QQInboxRow,
 
 // CountQQInbox counts the senders' messages that are not handled yet.
 func (s *Store) CountQQInbox(ctx context.Context, senders []int64) (int64, error) {
-	count, _, err := value[int64](ctx, s, `SELECT count(*) FROM qq_inbox WHERE closed_at = 0 AND sender = ANY($1)`, senders)
+	count, _, err := value[int64](ctx, s, `SELECT count(*) FROM qq_inbox WHERE closed_at = 0 AND +sender = ANY($1)`, senders)
 	return count, err
 }
 

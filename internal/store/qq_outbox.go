@@ -65,7 +65,6 @@ func (s *Store) PostQQ(ctx context.Context, l QQLetter) error {
 		if err := s.dialect.lock(ctx, tx, QQInboxTopic); err != nil {
 			return err
 		}
-		// The plus keeps SQLite from reading all of the sender's messages.
 		_, err := tx.exec(ctx, `UPDATE qq_inbox SET answered = TRUE WHERE NOT answered AND +sender = $1 AND fence <> 0 AND dropped = ''`, l.Answers)
 		return err
 	})

@@ -142,6 +142,7 @@ func (n *NapCat) Compose(chat onebot.Chat, user onebot.ID, segments ...onebot.Se
 		Time: time.Now().Unix(), SelfID: n.account, PostType: "message", MessageType: "private", SubType: "friend",
 		UserID: user, TargetID: chat.ID, Sender: person(user), Message: append(onebot.Message{}, segments...),
 		MessageID: onebot.ID(n.counter * 1103515245 % (1<<31 - 1)), // unordered, like NapCat's hash
+		RealSeq:   onebot.ID(n.counter),
 	}
 	if chat.Group {
 		e.MessageType, e.SubType, e.GroupID, e.GroupName, e.TargetID = "group", "normal", chat.ID, "群"+chat.ID.String(), 0
@@ -183,7 +184,7 @@ func (n *NapCat) Remember(e onebot.Event) {
 	defer n.mu.Unlock()
 	switch {
 	case e.MessageType != "":
-		if old := n.byID[e.MessageID]; old == nil || old.Time != e.Time {
+		if old := n.byID[e.MessageID]; old == nil || old.Time != e.Time || old.RealSeq != e.RealSeq {
 			n.byID[e.MessageID] = &e
 			n.history[e.Chat()] = append(n.history[e.Chat()], &e)
 		}
@@ -221,7 +222,8 @@ func (n *NapCat) wireForm(e *onebot.Event) any {
 		RawMessage string    `json:"raw_message"`
 		Seq        onebot.ID `json:"message_seq"`
 		RealID     onebot.ID `json:"real_id"`
-	}{e, e.Message, "array", strings.TrimSpace(e.Message.CQ()), e.MessageID, e.MessageID}
+		RealSeq    string    `json:"real_seq"`
+	}{e, e.Message, "array", strings.TrimSpace(e.Message.CQ()), e.MessageID, e.MessageID, e.RealSeq.String()}
 	n.locked(func() {
 		if n.strings {
 			form.Message, form.Format = e.Message.CQ(), "string"

@@ -102,7 +102,7 @@ func (n *NapCat) Links() (count int) {
 }
 
 func (n *NapCat) serve(conn *websocket.Conn, events bool) {
-	defer conn.CloseNow()
+	defer conn.CloseNow() //nolint:errcheck // it is broken already
 	conn.SetReadLimit(50 << 20)
 	n.emit.Lock()
 	hello := onebot.Event{Time: time.Now().Unix(), PostType: "meta_event", MetaEventType: "lifecycle", SubType: "connect"}

@@ -5,6 +5,7 @@ CREATE TABLE qq_inbox (
     sender      BIGINT NOT NULL,
     message_id  BIGINT NOT NULL,
     sent_at     BIGINT NOT NULL,
+    seq         BIGINT NOT NULL,
     received_at BIGINT NOT NULL,
     whole       BOOLEAN NOT NULL,
     weight      BIGINT NOT NULL,
@@ -20,7 +21,7 @@ CREATE TABLE qq_inbox (
     text        TEXT NOT NULL,
     attachments TEXT NOT NULL,
     -- A message_id is a short hash, so two messages may share one.
-    UNIQUE (sender, message_id, sent_at)
+    UNIQUE (sender, message_id, sent_at, seq)
 );
 CREATE INDEX qq_inbox_open ON qq_inbox (id) WHERE closed_at = 0;
 CREATE INDEX qq_inbox_by_turn ON qq_inbox (turn);

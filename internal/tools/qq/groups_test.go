@@ -125,13 +125,13 @@ func TestNoGroupInputReachesToolsThePersonaOrPrivateMemory(t *testing.T) {
 		}
 	}
 	w.AwaitSent(6)
-	all := ""
+	var all strings.Builder
 	for _, request := range w.model.Requests() {
-		if all += request.Text(); len(request.Tools) > 0 || strings.Contains(string(request.Body), "SECRET") {
+		if all.WriteString(request.Text()); len(request.Tools) > 0 || strings.Contains(string(request.Body), "SECRET") {
 			t.Errorf("the model was sent %s", request.Body)
 		}
 	}
-	contains(t, all, "on the door")
+	contains(t, all.String(), "on the door")
 	equal(t, w.drain(), "[]")
 
 	w.stop()

@@ -89,6 +89,7 @@ func (s *service) attach(ctx context.Context, _ struct{}) (out attachOut, err er
 	if out.Link, err = s.bridge.Connect(ctx); err != nil {
 		return out, err
 	}
+	s.bridge.CatchUp(ctx)
 	summary, err := s.bridge.Inbox.Summary(ctx)
 	out.Unhandled = summary.Unhandled
 	return out, err
@@ -137,6 +138,9 @@ func (s *service) poll(ctx context.Context, in pollIn) (delivery, error) {
 
 func (s *service) wait(ctx context.Context, in waitIn) (out delivery, err error) {
 	defer s.bridge.Use()()
+	if in.Timeout < 1 {
+		s.bridge.CatchUp(ctx)
+	}
 	messages, err := s.bridge.Desk.Wait(ctx, s.host(ctx), time.Duration(in.Timeout*float64(time.Second)))
 	if err != nil {
 		return out, err

@@ -195,3 +195,23 @@ func TestEditedSettingsApplyWithoutDroppingTheLink(t *testing.T) {
 		t.Error("the link was made anew")
 	}
 }
+
+func TestSharedIDsAndRepeatsAreToldApart(t *testing.T) {
+	w := serve(t)
+	first := w.Say(Owner, "a")
+	collision := w.Compose(onebot.PrivateChat(Owner), Owner, onebot.Text("b"))
+	collision.MessageID, collision.Time = first.MessageID, first.Time
+	w.Post(collision)
+	first.Time += 2 // as a server would that dates events by its own clock
+	w.Post(first)
+	equal(t, w.drain(), "[a b]")
+}
+
+func TestFirstPollFindsWhatCameMeanwhile(t *testing.T) {
+	w := serve(t)
+	w.drain()
+	w.stop()
+	w.Say(Owner, "meanwhile")
+	w = w.start(app.OneShot)
+	equal(t, w.page("qq_poll_inbox", "").texts(), "[meanwhile]")
+}
