@@ -29,6 +29,9 @@ func (s *Service) change(title, start string, d details) (c ical.Change, err err
 	if len(title)+len(d.Description)+len(d.Location)+len(d.Repeat) > maxTextBytes {
 		return c, tool.Errorf(tool.TooLarge, "an event's text may have %d bytes at most; shorten it", maxTextBytes)
 	}
+	if strings.Contains(title+d.Description+d.Location, cutMark) {
+		return c, tool.Errorf(tool.Invalid, "this text was cut short by a listing, and would replace the whole; leave out what stays as it is")
+	}
 	if d.Count < 0 {
 		return c, tool.Errorf(tool.Invalid, "count is the number of occurrences, and cannot be %d", d.Count)
 	}

@@ -37,10 +37,13 @@ type Options struct {
 }
 
 // Service holds the tools.
-type Service struct{ Options }
+type Service struct {
+	Options
+	recent cache
+}
 
 // New does no I/O.
-func New(opts Options) *Service { return &Service{opts} }
+func New(opts Options) *Service { return &Service{Options: opts} }
 
 // Tools declares the calendar tools.
 func (s *Service) Tools() []tool.Tool {
@@ -62,6 +65,14 @@ func (s *Service) Tools() []tool.Tool {
 type fileName string
 
 func (n fileName) calendar() string { return strings.TrimSuffix(string(n), path.Ext(string(n))) }
+
+// blame puts the file's name before each of its warnings.
+func (n fileName) blame(warnings []string) (blamed []string) {
+	for _, warning := range warnings {
+		blamed = append(blamed, fmt.Sprintf("%s: %s", n, warning))
+	}
+	return blamed
+}
 
 func isICS(name string) bool { return strings.EqualFold(path.Ext(name), ".ics") }
 
@@ -118,6 +129,27 @@ func (s *Service) parse(name fileName, data []byte) (*ical.File, error) {
 	return file, nil
 }
 
+// load reads a file that is not to be edited.
+func (s *Service) load(name fileName) (*ical.File, error) {
+	open, _, err := s.Root.Open(string(name))
+	if err != nil {
+		return nil, err
+	}
+	defer open.Close()
+	if known := s.recent.get(name); known.file != nil && yields(open, known.data) {
+		return known.file, nil
+	}
+	data, err := sandbox.ReadAll(string(name), open, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	file, err := s.parse(name, data)
+	if err == nil {
+		s.recent.put(name, data, file)
+	}
+	return file, err
+}
+
 // each visits the calendar that is named, or all of them. Among all, one that cannot be read
 // costs only a warning.
 func (s *Service) each(ctx context.Context, name string, visit func(fileName, *ical.File) error) (warnings []string, err error) {
@@ -126,11 +158,7 @@ func (s *Service) each(ctx context.Context, name string, visit func(fileName, *i
 		return nil, err
 	}
 	for _, each := range names {
-		var file *ical.File
-		data, err := s.Root.ReadFile(string(each), maxFileBytes)
-		if err == nil {
-			file, err = s.parse(each, data)
-		}
+		file, err := s.load(each)
 		if err != nil {
 			if name != "" {
 				return nil, err
@@ -141,9 +169,7 @@ func (s *Service) each(ctx context.Context, name string, visit func(fileName, *i
 		if err := visit(each, file); err != nil {
 			return nil, err
 		}
-		for _, warning := range file.Warnings() {
-			warnings = append(warnings, fmt.Sprintf("%s: %s", each, warning))
-		}
+		warnings = append(warnings, each.blame(file.Warnings)...)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -72,14 +73,14 @@ func (d desk) expect(start, end string, want ...string) eventsOut {
 
 // ics makes a calendar of events, whose lines are parted by "|".
 func ics(events ...string) string {
-	out := "BEGIN:VCALENDAR|VERSION:2.0|"
+	out := []string{"BEGIN:VCALENDAR|VERSION:2.0"}
 	for _, event := range events {
 		if !strings.HasPrefix(event, "BEGIN:") {
 			event = "BEGIN:VEVENT|" + event + "|END:VEVENT"
 		}
-		out += event + "|"
+		out = append(out, event)
 	}
-	return strings.ReplaceAll(out+"END:VCALENDAR|", "|", "\r\n")
+	return strings.ReplaceAll(strings.Join(out, "|")+"|END:VCALENDAR|", "|", "\r\n")
 }
 
 func contains(t testing.TB, got string, wants ...string) {
@@ -159,8 +160,12 @@ func TestOccurrences(t *testing.T) {
 		"this and future": {events: []string{weekly + ";UNTIL=20260317",
 			"UID:w|SUMMARY:later|RECURRENCE-ID;RANGE=THISANDFUTURE:20260309T130000Z|DTSTART:20260310T140000Z"}, want: "02T22:00 w,10T22:00 later,17T22:00 later"},
 		"the newest revision wins": {events: []string{"UID:a|SUMMARY:new|SEQUENCE:2|DTSTART:20260302", "UID:a|SUMMARY:old|DTSTART:20260303"}, want: "02 new"},
-		"a reused uid":             {events: []string{"UID:a|SUMMARY:a|DTSTART:20260302", "UID:a|SUMMARY:b|DTSTART:20260303", "UID:a|SUMMARY:b|DTSTART:20260303"}, want: "02 a,03 b"},
-		"order is by instant":      {events: []string{"UID:b|SUMMARY:b|DTSTART:20260302T030000Z", "UID:a|SUMMARY:a|DTSTART;TZID=Asia/Shanghai:20260302T090000"}, want: "02T09:00 a,02T11:00 b"},
+		"a change left over from an old revision": {events: []string{"UID:a|SUMMARY:a|SEQUENCE:2|DTSTART:20260302|RRULE:FREQ=WEEKLY;COUNT=2|EXDATE:20260309",
+			"UID:a|SUMMARY:stale|SEQUENCE:1|RECURRENCE-ID:20260309|DTSTART:20260310|RRULE:FREQ=WEEKLY"}, want: "02 a"},
+		"a series that ends before it starts": {events: []string{"UID:a|DTSTART:20260302|RRULE:FREQ=DAILY;UNTIL=20260301", "UID:b|SUMMARY:b|DTSTART:20260303"}, want: "03 b"},
+		"an end before the start":             {events: []string{"UID:a|SUMMARY:a|DTSTART:20260302T090000|DTEND:20260302T080000"}, want: "02T09:00 a", warning: "before its DTSTART"},
+		"a reused uid":                        {events: []string{"UID:a|SUMMARY:a|DTSTART:20260302", "UID:a|SUMMARY:b|DTSTART:20260303", "UID:a|SUMMARY:b|DTSTART:20260303"}, want: "02 a,03 b"},
+		"order is by instant":                 {events: []string{"UID:b|SUMMARY:b|DTSTART:20260302T030000Z", "UID:a|SUMMARY:a|DTSTART;TZID=Asia/Shanghai:20260302T090000"}, want: "02T09:00 a,02T11:00 b"},
 		"the window's edges": {events: []string{"UID:a|SUMMARY:over|DTSTART:20260228|DTEND:20260301", "UID:b|SUMMARY:running|DTSTART:20260220|DTEND:20260302",
 			"UID:c|SUMMARY:next|DTSTART:20260401T000000", "UID:d|SUMMARY:last|DTSTART:20260331T235900"}, want: "2026-02-20 running,31T23:59 last"},
 		"skipped and repeated clock times": {events: []string{"UID:a|SUMMARY:a|DTSTART;TZID=America/New_York:20260308T023000", "UID:b|SUMMARY:b|DTSTART;TZID=Europe/Berlin:20260329T023000"}, want: "08T15:30 a,29T09:30 b"},
@@ -252,7 +257,7 @@ func TestBrokenFiles(t *testing.T) {
 			t.Errorf("%s.ics was changed", name)
 		}
 	}
-	if out := d.expect("2026-03-01", "2026-03-31", "2026-03-02 a", "2026-03-02 b"); len(out.Warnings) != len(broken) {
+	if out := d.expect("2026-03-01", "2026-03-31", "2026-03-02 a", "2026-03-02 b"); len(out.Warnings) != len(broken)+1 {
 		t.Errorf("warnings: %q", out.Warnings)
 	}
 	var out listOut
@@ -300,6 +305,17 @@ func TestWindowAroundNow(t *testing.T) {
 	d.Fail(tool.Invalid, "calendar_list_events", args{"start": "2026-03-02", "end": "2026-03-01"})
 	d.Fail(tool.Invalid, "calendar_list_events", args{"start": "next week"})
 	d.Fail(tool.TooLarge, "calendar_list_events", args{"start": "1700-01-01", "end": "9999-01-01"})
+}
+
+func TestAFileChangedByAnotherProgramIsReadAnew(t *testing.T) {
+	d := newDesk(t, "UTC")
+	for _, title := range []string{"a", "a", "b"} {
+		d.put("a.ics", ics("UID:a|DTSTART:20260302|SUMMARY:"+title))
+		if err := os.Chtimes(filepath.Join(d.dir, "a.ics"), time.Unix(1, 0), time.Unix(1, 0)); err != nil {
+			t.Fatal(err)
+		}
+		d.expect("2026-03-02", "2026-03-02", "2026-03-02 "+title)
+	}
 }
 
 func TestSwitches(t *testing.T) {

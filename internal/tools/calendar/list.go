@@ -18,6 +18,7 @@ const (
 	// A listing cuts long text, which meeting invitations are full of, unless one event is asked for.
 	briefChars = 500
 	fullChars  = 50_000
+	cutMark    = "\n...[truncated;"
 )
 
 type listIn struct {
@@ -108,7 +109,9 @@ func (s *Service) listEvents(ctx context.Context, in eventsIn) (eventsOut, error
 	}
 	out := eventsOut{WindowStart: ical.TimeOf(from).Format(s.Zone), WindowEnd: ical.TimeOf(to).Format(s.Zone)}
 	query := strings.TrimSpace(in.Query)
-	keep, wanted := matcher(query), in.Offset+in.MaxResults+1
+	wanted := in.Offset + in.MaxResults + 1
+	q := ical.Query{From: from, To: to, Limit: wanted, Keep: matcher(query)}
+	var doubts []string
 	var hits []hit
 	// trim keeps the earliest hits, and closes the window on whatever could no longer be among them.
 	trim := func() {
@@ -116,13 +119,13 @@ func (s *Service) listEvents(ctx context.Context, in eventsIn) (eventsOut, error
 		if len(hits) >= wanted {
 			hits = hits[:wanted]
 			if last := hits[wanted-1].At; last.After(from) {
-				to = last
+				q.To = last
 			}
 		}
 	}
 	out.Warnings, err = s.each(ctx, in.Calendar, func(name fileName, file *ical.File) error {
 		for _, series := range file.Series {
-			for _, o := range file.Occurrences(series, from, to, wanted, keep) {
+			for _, o := range file.Occurrences(series, &q) {
 				hits = append(hits, hit{o, name})
 			}
 			if len(hits) > 2*wanted {
@@ -132,8 +135,10 @@ func (s *Service) listEvents(ctx context.Context, in eventsIn) (eventsOut, error
 				return err
 			}
 		}
+		doubts, q.Warnings = append(doubts, name.blame(q.Warnings)...), nil
 		return nil
 	})
+	out.Warnings = append(out.Warnings, doubts...)
 	trim()
 	if out.Truncated = len(hits) == wanted; out.Truncated {
 		hits = hits[:wanted-1]
@@ -151,9 +156,9 @@ func (s *Service) listEvents(ctx context.Context, in eventsIn) (eventsOut, error
 }
 
 func shorten(s string, full bool) string {
-	limit, note := briefChars, "\n...[truncated; give this uid as query for the rest]"
+	limit, note := briefChars, cutMark+" give this uid as query for the rest]"
 	if full {
-		limit, note = fullChars, "\n...[truncated; the rest is in the calendar's file]"
+		limit, note = fullChars, cutMark+" the rest is in the calendar's file]"
 	}
 	if short, cut := text.Cut(s, limit); cut {
 		return short + note

@@ -168,7 +168,7 @@ func (s *Service) occurrence(file *ical.File, series *ical.Series, when ical.Tim
 		to = when.AddDays(1).Instant()
 	}
 	var found []ical.Occurrence
-	for _, o := range file.Occurrences(series, from, to, 1000, nil) {
+	for _, o := range file.Occurrences(series, &ical.Query{From: from, To: to, Limit: 1000}) {
 		if !o.At.Before(from) {
 			found = append(found, o)
 		}

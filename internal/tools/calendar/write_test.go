@@ -105,7 +105,7 @@ func TestUpdateSeries(t *testing.T) {
 	}{
 		"title":         {args{"title": "例会"}, "02T09:00 例会,18T09:00 例会,23T09:00 复盘,30T09:00 例会"},
 		"time of day":   {args{"start": "2026-03-02T15:00"}, "02T15:00 周会,18T09:00 周会,23T15:00 复盘,30T15:00 周会"},
-		"a later start": {args{"start": "2026-03-09T15:00"}, "18T09:00 周会,23T15:00 复盘,30T15:00 周会"},
+		"a later start": {args{"start": "2026-03-09T15:00", "repeat": "weekly", "count": 4}, "18T09:00 周会,23T15:00 复盘,30T15:00 周会"},
 		"weekday":       {args{"repeat": "FREQ=WEEKLY;BYDAY=TU", "count": 5}, "03T09:00 周会,18T09:00 周会,24T09:00 复盘,31T09:00 周会"},
 		"to all day":    {args{"start": "2026-03-02"}, "02 周会,18T09:00 周会,23 复盘,30 周会"},
 		"zone":          {args{"start": "2026-03-02T09:00", "timezone": "Europe/London"}, "02T17:00 周会,18T09:00 周会,23T17:00 复盘,30T16:00 周会"},
@@ -127,6 +127,8 @@ func TestUpdateSeries(t *testing.T) {
 	d.put("a.ics", series)
 	for want, in := range map[string]args{
 		"nothing to change": {},
+		"drop the earlier":  {"start": "2026-03-23T10:00"},
+		"cut short":         {"description": "Agenda\n...[truncated; give this uid as query for the rest]"},
 		"does not fit":      {"start": "2026-03-03T09:00"},
 		"before start":      {"end": "2026-03-01T09:00"},
 		"of its own":        {"occurrence": "2026-03-02", "repeat": "daily"},
@@ -143,13 +145,25 @@ func TestUpdateSeries(t *testing.T) {
 	}
 }
 
+func TestExtraDatesMoveWithTheSeries(t *testing.T) {
+	d := newDesk(t, "UTC")
+	d.put("a.ics", ics("UID:a|SUMMARY:a|DTSTART:20260302T090000Z|RDATE:20260304T090000Z|RDATE;VALUE=PERIOD:20260305T090000Z/PT3H"))
+	d.Call("calendar_update_event", args{"uid": "a", "start": "2026-03-02T10:00"})
+	out := d.expect("2026-03-01", "2026-03-31", "2026-03-02T10:00 a", "2026-03-04T10:00 a", "2026-03-05T10:00 a")
+	contains(t, out.Events[len(out.Events)-1].End, "T13:00")
+}
+
 func TestTwoWriters(t *testing.T) {
 	dir := t.TempDir()
+	reader := deskAt(t, dir, "UTC")
 	var writers sync.WaitGroup
 	for writer := range 4 {
 		writers.Go(func() {
 			d := deskAt(t, dir, "UTC")
 			for i := range 10 {
+				if _, err := reader.Run("calendar_list_events", args{"start": "2026-03-02"}); err != nil {
+					t.Error(err)
+				}
 				if _, err := d.Run("calendar_add_event", args{"title": fmt.Sprint(writer, i), "start": "2026-03-02T09:00"}); err != nil {
 					t.Error(err)
 				}
@@ -157,8 +171,7 @@ func TestTwoWriters(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	d := deskAt(t, dir, "UTC")
-	if out := d.events("2026-03-02", "2026-03-02"); out.Count != 40 || strings.Count(d.get("default.ics"), "BEGIN:VTIMEZONE") != 1 {
+	if out := reader.events("2026-03-02", "2026-03-02"); out.Count != 40 || strings.Count(reader.get("default.ics"), "BEGIN:VTIMEZONE") != 1 {
 		t.Errorf("%d of 40 events survived: %v", out.Count, out.Warnings)
 	}
 }

@@ -20,6 +20,8 @@ import (
 
 const (
 	maxParts = 1000
+	// maxMultiparts bounds nesting: where the parts are not closed, each level doubles enmime's time.
+	maxMultiparts = 14
 	// undecoded disguises text types from enmime, which would guess their encoding and convert
 	// even attachments. This way it undoes only the transfer encoding.
 	undecoded = "undecoded-"
@@ -46,9 +48,10 @@ type attachment struct {
 // bodyReader walks the parts of one mail.
 type bodyReader struct {
 	body
-	decoder  text.Decoder
-	encoding string // overrides what the parts say of themselves
-	names    map[string]bool
+	decoder    text.Decoder
+	encoding   string // overrides what the parts say of themselves
+	names      map[string]bool
+	multiparts int
 }
 
 func readBody(raw []byte, decoder text.Decoder, encoding string) (body, error) {
@@ -81,6 +84,11 @@ func (r *bodyReader) mediaType(value string) (kind string, params map[string]str
 	for _, key := range []string{"name", "filename"} {
 		if labelled && !utf8.ValidString(params[key]) {
 			params[key], _ = r.decoder.Decode([]byte(params[key]), label) // failing that, the part gets a stock name
+		}
+	}
+	if params["boundary"] != "" {
+		if r.multiparts++; r.multiparts > maxMultiparts {
+			return "", nil, nil, fmt.Errorf("the mail has over %d multipart sections", maxMultiparts)
 		}
 	}
 	if strings.HasPrefix(kind, "text/") {

@@ -6,6 +6,7 @@
 package mail
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -25,7 +26,7 @@ type Options struct {
 	From string
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
-	// Timeout is how long a server may stay silent.
+	// Timeout is how long a server may stay silent. Zero is 30 seconds.
 	Timeout time.Duration
 	// AllowedRecipients holds addresses, domains or patterns. Empty allows anyone.
 	AllowedRecipients []string
@@ -47,6 +48,7 @@ func New(opts Options) *Service {
 	if provider := providerOf(opts.Username); provider != "" && opts.SMTP.Host == "" && opts.IMAP.Host == "" {
 		opts.SMTP.Host, opts.IMAP.Host = "smtp."+provider, "imap."+provider
 	}
+	opts.Timeout = cmp.Or(opts.Timeout, 30*time.Second)
 	return &Service{opts}
 }
 

@@ -101,6 +101,14 @@ func TestAWrongLabelNamesTheFix(t *testing.T) {
 	contains(t, digest(mail, "gbk"), "|a|你好")
 }
 
+func TestNestingIsBounded(t *testing.T) {
+	var mail strings.Builder
+	for level := range 900 {
+		fmt.Fprintf(&mail, "Content-Type: multipart/mixed; boundary=b%[1]d.\r\n\r\n--b%[1]d.\r\n", level)
+	}
+	contains(t, digest(mail.String()+"\r\ndeep", ""), "over 14 multipart sections")
+}
+
 func FuzzMail(f *testing.F) {
 	f.Add(strings.ReplaceAll("From: =?gbk?B?xOO6?= <a@b.c>|To: d@e.f, g@h.i|Message-Id: <1@b.c>|References: <0@b.c>|Subject: =?gbk?Q?=C4?=|"+
 		multipart("mixed", multipart("alternative", "|a", "Content-Type: text/html||<p>a"), "Content-Type: image/png; name=a.png|Content-Transfer-Encoding: base64||MTIz"), "|", "\r\n"))

@@ -183,6 +183,20 @@ func TestCheck(t *testing.T) {
 	contains(t, fmt.Sprint(New(p.opts).Check(ctx)), context.DeadlineExceeded.Error())
 }
 
+func TestOnlyThisMachineMayGoUnencrypted(t *testing.T) {
+	p := newProvider(t, false)
+	p.serveIMAP(false, nil)
+	p.replies = map[string]string{"EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 welcome"}
+	if got := fmt.Sprint(New(p.opts).Check(t.Context())); strings.Count(got, "<nil>") != 2 {
+		t.Errorf("on loopback: %s", got)
+	}
+	// Go dials this address as the local system, so it reaches the same listeners, but it is not loopback.
+	p.opts.SMTP.Host, p.opts.IMAP.Host = "0.0.0.0", "0.0.0.0"
+	if got := fmt.Sprint(New(p.opts).Check(t.Context())); strings.Count(got, "offers no encryption") != 2 {
+		t.Errorf("elsewhere: %s", got)
+	}
+}
+
 func TestKnownProviders(t *testing.T) {
 	if s := New(Options{Username: "a@Foxmail.com"}); s.SMTP.Host != "smtp.qq.com" || s.IMAP.Host != "imap.qq.com" {
 		t.Errorf("%+v", s)

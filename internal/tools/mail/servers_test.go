@@ -64,27 +64,32 @@ func newProvider(t *testing.T, encrypted bool) *provider {
 	p.check(p.user.Create(inbox, nil))
 	p.check(p.user.Create("已发送", nil))
 
-	memory := imapmemserver.New()
-	memory.AddUser(p.user)
-	server := imapserver.New(&imapserver.Options{
-		TLSConfig: p.tls, InsecureAuth: true, Logger: log.New(io.Discard, "", 0),
-		NewSession: func(conn *imapserver.Conn) (imapserver.Session, *imapserver.GreetingData, error) {
-			tapped, _ := conn.NetConn().(*idTap)
-			return &quirkySession{memory.NewSession(), p, tapped}, nil, nil
-		},
-	})
-	t.Cleanup(func() { server.Close() })
-	imapListener, smtpListener := p.listen(&p.opts.IMAP, encrypted), p.listen(&p.opts.SMTP, encrypted)
-	if encrypted {
-		imapListener = tappedListener{imapListener}
-	}
-	go func() { _ = server.Serve(imapListener) }()
+	p.serveIMAP(encrypted, p.tls)
+	smtpListener := p.listen(&p.opts.SMTP, encrypted)
 	go func() {
 		for conn, err := smtpListener.Accept(); err == nil; conn, err = smtpListener.Accept() {
 			go p.serveSMTP(conn)
 		}
 	}()
 	return p
+}
+
+func (p *provider) serveIMAP(encrypted bool, startTLS *tls.Config) {
+	memory := imapmemserver.New()
+	memory.AddUser(p.user)
+	server := imapserver.New(&imapserver.Options{
+		TLSConfig: startTLS, InsecureAuth: true, Logger: log.New(io.Discard, "", 0),
+		NewSession: func(conn *imapserver.Conn) (imapserver.Session, *imapserver.GreetingData, error) {
+			tapped, _ := conn.NetConn().(*idTap)
+			return &quirkySession{memory.NewSession(), p, tapped}, nil, nil
+		},
+	})
+	p.t.Cleanup(func() { server.Close() })
+	listener := p.listen(&p.opts.IMAP, encrypted)
+	if encrypted {
+		listener = tappedListener{listener}
+	}
+	go func() { _ = server.Serve(listener) }()
 }
 
 func (p *provider) check(err error) {

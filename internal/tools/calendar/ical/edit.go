@@ -1,35 +1,10 @@
 package ical
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
-
-// Change is what to set on an event. What is nil or zero stays as it is, and empty text removes.
-type Change struct {
-	Summary, Description, Location *string
-	Start, End                     Time
-	// KeepZone restates Start in the zone that the event already has.
-	KeepZone bool
-	Repeat   Repeat
-	// Once removes the event's repeats.
-	Once bool
-}
-
-// Saved is an event as an edit left it.
-type Saved struct {
-	Summary    string
-	Start, End Time
-	Rule       string
-
-	rule  rule
-	shift time.Duration // how far the occurrences of a series moved
-}
 
 // Add appends an event. Without an end it lasts an hour, or a day if Start is a date.
 func (f *File) Add(uid string, c Change) (Saved, error) {
@@ -45,7 +20,7 @@ func (f *File) Add(uid string, c Change) (Saved, error) {
 func (f *File) Update(s *Series, c Change) (Saved, error) {
 	if len(s.masters) != 1 {
 		if len(s.masters) == 0 && len(s.changes) == 1 {
-			return f.revise(s, s.changes[0], c)
+			return f.revise(s, s.changes[0], c, Time{})
 		}
 		return Saved{}, errors.New("this uid has no single main event that can be read; name one event by its start in occurrence")
 	}
@@ -63,7 +38,11 @@ func (f *File) Update(s *Series, c Change) (Saved, error) {
 			b.add(move(t).line("EXDATE"))
 		}
 		for _, extra := range master.extra {
-			b.add(move(extra.start).line("RDATE"))
+			if start := move(extra.start); extra.length == master.length || start.Date {
+				b.add(start.line("RDATE"))
+			} else {
+				b.add(start.line("RDATE;VALUE=PERIOD") + "/" + extra.length.after(start).value())
+			}
 		}
 	}
 	f.replace(master.begin, master.end, b)
@@ -84,7 +63,7 @@ func (f *File) Update(s *Series, c Change) (Saved, error) {
 		if c.Once || c.Repeat != (Repeat{}) && saved.rule.endsBefore(saved.Start, move(e.replaces)) {
 			f.replace(e.begin, e.end, nil)
 		} else if follow != (Change{}) || moved {
-			if _, err := f.reviseAs(s, e, follow, id); err != nil {
+			if _, err := f.revise(s, e, follow, id); err != nil {
 				return saved, err
 			}
 		}
@@ -112,7 +91,7 @@ func (f *File) UpdateOccurrence(s *Series, o Occurrence, c Change) (Saved, error
 	case o.Repeats && (c.Once || c.Repeat != Repeat{}):
 		return Saved{}, errors.New("one occurrence cannot have repeats of its own; leave out occurrence to change the series")
 	case o.own:
-		return f.revise(s, o.Event, c)
+		return f.revise(s, o.Event, c, Time{})
 	case o.leads(s):
 		return Saved{}, errLeads
 	}
@@ -163,12 +142,8 @@ func (f *File) DeleteOccurrence(s *Series, o Occurrence) error {
 	return nil
 }
 
-func (f *File) revise(s *Series, e *Event, c Change) (Saved, error) {
-	return f.reviseAs(s, e, c, Time{})
-}
-
-// reviseAs changes e in place and, if id is set, makes it replace that occurrence.
-func (f *File) reviseAs(s *Series, e *Event, c Change, id Time) (Saved, error) {
+// revise changes e in place and, if id is set, makes it replace that occurrence.
+func (f *File) revise(s *Series, e *Event, c Change, id Time) (Saved, error) {
 	b := f.open(s, e)
 	if name := "RECURRENCE-ID"; !id.IsZero() {
 		if e.onward {
@@ -190,10 +165,6 @@ func (f *File) block(e *Event) block {
 	return b
 }
 
-func (b block) has(name string) bool {
-	return slices.ContainsFunc(b, func(l line) bool { return l.name == name && parseProperty(l.text).word() != "" })
-}
-
 // open copies an event's lines and marks them as a new revision.
 func (f *File) open(s *Series, e *Event) block {
 	b := f.block(e)
@@ -211,90 +182,3 @@ func (f *File) open(s *Series, e *Event) block {
 }
 
 func stamp(name string) string { return Time{loc: time.UTC, utc: true}.at(time.Now()).line(name) }
-
-// apply writes c into b, the lines of e.
-func (f *File) apply(b *block, e *Event, c Change) (saved Saved, err error) {
-	b.setText("SUMMARY", c.Summary)
-	// Outlook and Apple keep richer copies, which they would show in place of the new text.
-	b.setText("DESCRIPTION", c.Description, "X-ALT-DESC")
-	b.setText("LOCATION", c.Location, "X-APPLE-STRUCTURED-LOCATION", "GEO")
-	saved.Summary = *cmp.Or(c.Summary, new(e.Summary()))
-	if saved.Start, saved.End, err = c.times(e, f.zones.local); err != nil {
-		return saved, err
-	}
-	asked := saved.Start
-	if len(e.rules) > 0 {
-		saved.rule = e.rules[0]
-	}
-	switch {
-	case c.Once && c.Repeat != Repeat{}:
-		return saved, errors.New("repeats cannot be both set and cleared")
-	case c.Once:
-		b.remove("RRULE", "RDATE", "EXDATE", "EXRULE")
-		saved.rule = rule{}
-	case c.Repeat != Repeat{} || !c.Start.IsZero() && len(e.rules) > 0:
-		if saved.rule, saved.Start, err = c.series(e, asked); err != nil {
-			return saved, err
-		}
-		saved.End = between(asked, saved.End).after(saved.Start)
-		b.set("RRULE:" + saved.rule.text)
-	}
-	moved := !c.Start.IsZero() || saved.Start != asked
-	if moved && e.repeats() {
-		saved.shift = e.shiftTo(saved.Start)
-	}
-	if moved || !c.End.IsZero() {
-		f.setTimes(b, saved.Start, saved.End)
-	}
-	saved.Rule = saved.rule.text
-	return saved, nil
-}
-
-// times works out the start and end that c gives e. A new start alone keeps the length.
-func (c Change) times(e *Event, local *time.Location) (start, end Time, err error) {
-	start, l := e.shown(e.start, local), e.length
-	if !c.Start.IsZero() {
-		alike := !start.IsZero() && start.Date == c.Start.Date
-		if start = c.Start; alike && c.KeepZone && !start.Date {
-			start = e.start.at(start.Instant())
-		}
-		if !alike {
-			l = length{seconds: 3600} // which rounds up to a day for a date
-		}
-	}
-	switch {
-	case c.End.IsZero():
-		return start, l.after(start), nil
-	case c.End.Date != start.Date:
-		return start, end, errors.New("start and end must both be dates, for an all-day event, or both be times")
-	case start.Date && c.End.wall.Before(start.wall) || !start.Date && c.End.Instant().Before(start.Instant()):
-		return start, end, fmt.Errorf("end (%s) is before start (%s)", c.End.Format(local), start.Format(local))
-	}
-	return start, between(start, c.End).after(start), nil
-}
-
-func (b *block) setText(name string, value *string, copies ...string) {
-	switch {
-	case value == nil:
-	case *value == "":
-		b.remove(append(copies, name)...)
-	default:
-		b.remove(copies...)
-		b.set(name + ":" + escape(*value))
-	}
-}
-
-func (f *File) setTimes(b *block, start, end Time) {
-	b.set(start.line("DTSTART"))
-	b.set(end.line("DTEND"))
-	b.remove("DURATION")
-	if b.has("X-MICROSOFT-CDO-ALLDAYEVENT") {
-		b.set("X-MICROSOFT-CDO-ALLDAYEVENT:" + strings.ToUpper(strconv.FormatBool(start.Date)))
-	}
-	// A guessed zone is left undefined, so that the guess does not harden into fact.
-	_, defined := f.zones.defined[unescape(start.tzid)]
-	if start.tzid != "" && !defined && f.zones.known[start.tzid].doubt == "" {
-		f.zones.defined[unescape(start.tzid)] = component{}
-		f.replace(f.firstEvent, f.firstEvent, writeZone(unescape(start.tzid), start.loc, start.wall.Year()))
-	}
-}

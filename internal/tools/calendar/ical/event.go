@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,6 +50,11 @@ func (e *Event) Description() string { return e.description.text() }
 func (e *Event) Location() string { return e.location.text() }
 
 func (e *Event) repeats() bool { return len(e.rules) > 0 || len(e.extra) > 0 || e.opaque }
+
+// endsBeforeStart recognises what some programs leave of a series deleted from its first day on.
+func (e *Event) endsBeforeStart() bool {
+	return len(e.rules) == 1 && e.rules[0].Until != "" && e.rules[0].until.Before(midnight(e.start.wall))
+}
 
 // shown is t as the event's start is shown.
 func (e *Event) shown(t Time, local *time.Location) Time {
@@ -101,12 +105,12 @@ func (f *File) readEvent(c component) *Event {
 	}
 	if err := f.readTimes(e, start, end, duration, replaces); err != nil {
 		e.start = Time{}
-		f.warn("%s is skipped: %v", e, err)
+		f.Warnings.add("%s is skipped: %v", e, err)
 		return e
 	}
 	for _, p := range repeats {
 		if err := f.readRepeat(e, p); err != nil {
-			f.warn("the repeats of %s may be wrong or missing: %v", e, err)
+			f.Warnings.add("the repeats of %s may be wrong or missing: %v", e, err)
 		}
 	}
 	return e
@@ -123,22 +127,30 @@ func (f *File) readTimes(e *Event, start, end, duration, replaces property) (err
 		return err
 	}
 	e.allDay = e.start.Date || e.allDay && !e.start.utc && e.start.wall.Equal(midnight(e.start.wall))
-	if end.word() != "" {
-		t, _, err := f.zones.read(end, end.value, e.start)
-		if err != nil {
-			return err
-		}
-		e.length = between(e.shown(e.start, f.zones.local), t)
-	} else if duration.word() != "" {
-		if e.length, err = parseLength(duration.word()); err != nil {
-			return err
-		}
+	if e.length, err = f.readLength(e, end, duration); err != nil {
+		e.doubt, err = fmt.Sprintf("the end of %s is unknown: %v", e, err), nil
 	}
 	if replaces.word() != "" {
 		e.replaces, _, err = f.zones.read(replaces, replaces.value, Time{loc: f.zones.local})
 		e.onward = strings.EqualFold(replaces.param("RANGE"), "THISANDFUTURE")
 	}
 	return err
+}
+
+func (f *File) readLength(e *Event, end, duration property) (length, error) {
+	if end.word() == "" {
+		return parseLength(cmp.Or(duration.word(), "P0D"))
+	}
+	t, _, err := f.zones.read(end, end.value, e.start)
+	if err != nil {
+		return length{}, err
+	}
+	start := e.shown(e.start, f.zones.local)
+	l := between(start, t)
+	if l.seconds == 0 && t.wall.Before(start.wall) {
+		err = errors.New("its DTEND is before its DTSTART")
+	}
+	return l, err
 }
 
 func (f *File) readRepeat(e *Event, p property) (failed error) {
@@ -225,49 +237,4 @@ func (r rule) each(start Time, from, to time.Time, yield func(Time) bool) error 
 		return nil
 	}
 	return r.Each(start.wall, from, to, func(wall time.Time) bool { return yield(start.reading(wall)) })
-}
-
-// Series is the events that share a UID.
-type Series struct {
-	UID string
-
-	events  []*Event
-	masters []*Event // more than one only in files that reuse a UID
-	changes []*Event // the events that replace an occurrence, in the order of those
-}
-
-// Len is the number of VEVENTs.
-func (s *Series) Len() int { return len(s.events) }
-
-// arrange sorts the events into masters and changes, dropping those that a revision outdates.
-func (s *Series) arrange() {
-	for _, e := range s.events {
-		switch {
-		case e.start.IsZero():
-		case !e.replaces.IsZero():
-			s.changes = append(s.changes, e)
-		case len(s.masters) == 0 || e.sequence == s.masters[0].sequence:
-			s.masters = append(s.masters, e)
-		case e.sequence > s.masters[0].sequence:
-			s.masters = []*Event{e}
-		}
-	}
-	s.masters = newest(s.masters, func(e *Event) Time { return e.start }, func(a, b *Event) bool { return a.summary == b.summary })
-	s.changes = newest(s.changes, s.replaced, func(_, _ *Event) bool { return true })
-}
-
-// replaced is the start of the occurrence that e replaces.
-func (s *Series) replaced(e *Event) Time {
-	if len(s.masters) == 0 {
-		return e.replaces
-	}
-	return s.masters[0].inSeries(e.replaces)
-}
-
-// newest sorts events by a time, and of those that are the same at one time keeps the latest revision.
-func newest(events []*Event, when func(*Event) Time, same func(a, b *Event) bool) []*Event {
-	slices.SortFunc(events, func(a, b *Event) int {
-		return cmp.Or(when(a).Instant().Compare(when(b).Instant()), cmp.Compare(b.sequence, a.sequence), b.begin-a.begin)
-	})
-	return slices.CompactFunc(events, func(a, b *Event) bool { return when(a).Instant().Equal(when(b).Instant()) && same(a, b) })
 }

@@ -16,20 +16,23 @@ import (
 const (
 	maxDepth    = 16
 	maxWarnings = 10
+
+	emptyCalendar = "BEGIN:VCALENDAR\r\nVERSION:2.0\r\nPRODID:-//magpie//calendar//EN\r\nEND:VCALENDAR\r\n"
 )
 
-// File is one parsed calendar. After an edit, its only use is [File.Bytes].
+// File is one parsed calendar. It may be read from many goroutines. After an edit, its only
+// use is [File.Bytes].
 type File struct {
 	// Title is the name that calendar programs show.
 	Title string
 	// Series holds the events by UID, in the order of the file.
-	Series []*Series
+	Series   []*Series
+	Warnings Warnings
 
 	source
-	zones    zones
-	byUID    map[string]*Series
-	damage   error // why the file's structure cannot be trusted
-	warnings []string
+	zones  zones
+	byUID  map[string]*Series
+	damage error // why the file's structure cannot be trusted
 	// New zones and events go before these lines.
 	firstEvent, lastEnd int
 }
@@ -41,14 +44,18 @@ type component struct {
 }
 
 // Parse reads a calendar. Floating times and dates take local as their zone. An empty file is
-// an empty calendar, and what can be read of a damaged one is read, with a warning.
+// an empty calendar, and what can be read of a damaged one is read; both get a warning.
 func Parse(data []byte, decoder text.Decoder, local *time.Location) (*File, error) {
 	src, err := readSource(data, decoder)
 	if err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(src.lines, func(line string) bool { return strings.TrimSpace(line) != "" }) {
-		return Parse([]byte("BEGIN:VCALENDAR\r\nVERSION:2.0\r\nPRODID:-//magpie//calendar//EN\r\nEND:VCALENDAR\r\n"), decoder, local)
+		f, err := Parse([]byte(emptyCalendar), decoder, local)
+		if err == nil {
+			f.Warnings.add("the file is empty; if it should hold events, export it again")
+		}
+		return f, err
 	}
 	f := &File{source: src, byUID: map[string]*Series{}}
 	f.zones = zones{file: f, local: local, defined: map[string]component{}, known: map[string]resolvedZone{}}
@@ -141,7 +148,7 @@ func (f *File) outline() (events []component, err error) {
 func (f *File) damaged(c component, how string) {
 	if f.damage == nil {
 		f.damage = fmt.Errorf("the %.20s at line %d %s", c.name, f.lineNumber(c.begin), how)
-		f.warn("%v, so events may be missing", f.damage)
+		f.Warnings.add("%v, so events may be missing", f.damage)
 	}
 }
 
@@ -160,18 +167,21 @@ func (f *File) properties(c component, visit func(index int, p property)) {
 	}
 }
 
-func (f *File) warn(format string, args ...any) {
+// Warnings says what was skipped or guessed.
+type Warnings []string
+
+func (w *Warnings) add(format string, args ...any) {
+	if len(*w) > maxWarnings {
+		return
+	}
 	switch warning := fmt.Sprintf(format, args...); {
-	case slices.Contains(f.warnings, warning):
-	case len(f.warnings) < maxWarnings:
-		f.warnings = append(f.warnings, warning)
-	case len(f.warnings) == maxWarnings:
-		f.warnings = append(f.warnings, "there are more faults, which show once these are repaired")
+	case slices.Contains(*w, warning):
+	case len(*w) < maxWarnings:
+		*w = append(*w, warning)
+	default:
+		*w = append(*w, "there are more faults, which show once these are repaired")
 	}
 }
-
-// Warnings says what was skipped or guessed so far, in reading and in expanding.
-func (f *File) Warnings() []string { return f.warnings }
 
 // Find returns the events with a UID, or nil.
 func (f *File) Find(uid string) *Series { return f.byUID[uid] }

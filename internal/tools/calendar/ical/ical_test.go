@@ -55,7 +55,7 @@ func FuzzFile(f *testing.F) {
 			if err != nil || len(file.Series) == 0 {
 				return
 			}
-			found := file.Occurrences(file.Series[0], from, from.AddDate(1, 0, 0), 5, nil)
+			found := file.Occurrences(file.Series[0], &Query{From: from, To: from.AddDate(1, 0, 0), Limit: 5})
 			if len(found) == 0 || edit(file, file.Series[0], found[len(found)-1]) != nil {
 				continue
 			}

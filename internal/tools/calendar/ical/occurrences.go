@@ -20,10 +20,23 @@ type Occurrence struct {
 	own    bool   // Event describes this occurrence and no other
 }
 
-// Occurrences lists in order the first limit occurrences of s that overlap the time from
-// `from` up to `to`. Cancelled ones are left out, and so are events that a non-nil keep rejects.
-func (f *File) Occurrences(s *Series, from, to time.Time, limit int, keep func(*Event) bool) []Occurrence {
-	w := window{file: f, from: from, to: to, limit: limit, keep: keep}
+// Query asks for the occurrences that overlap the time from From up to To.
+type Query struct {
+	From, To time.Time
+	// Limit is the most that one series gives.
+	Limit int
+	// Keep, if set, chooses the events.
+	Keep func(*Event) bool
+	// Warnings collects doubts about the answers.
+	Warnings Warnings
+}
+
+// Occurrences lists in order the first occurrences of s that q asks for, without cancelled ones.
+func (f *File) Occurrences(s *Series, q *Query) []Occurrence {
+	if q.To.Unix() < s.earliest || q.From.Unix() > s.latest {
+		return nil
+	}
+	w := window{Query: q, local: f.zones.local}
 	var master *Event
 	for _, master = range s.masters {
 		if master.Status != "CANCELLED" {
@@ -38,38 +51,36 @@ func (f *File) Occurrences(s *Series, from, to time.Time, limit int, keep func(*
 		}
 	}
 	slices.SortStableFunc(w.found, func(a, b Occurrence) int { return a.At.Compare(b.At) })
-	return w.found[:min(len(w.found), limit)]
+	return w.found[:min(len(w.found), q.Limit)]
 }
 
 // window collects the occurrences of one series.
 type window struct {
-	file     *File
-	from, to time.Time
-	limit    int
-	keep     func(*Event) bool
-	found    []Occurrence
+	*Query
+	local *time.Location
+	found []Occurrence
 }
 
 func (w *window) wants(e *Event) bool {
-	return e.Status != "CANCELLED" && (w.keep == nil || w.keep(e))
+	return e.Status != "CANCELLED" && (w.Keep == nil || w.Keep(e))
 }
 
 // reach is the range of wall-clock starts, in any zone, from which an event may overlap the window.
 func (w *window) reach(l length) (from, to time.Time) {
-	return time.Unix(w.from.Unix()-l.seconds, 0).UTC().AddDate(0, 0, -l.days-2), w.to.UTC().Add(day)
+	return time.Unix(w.From.Unix()-l.atMost(), 0).UTC().Add(-day), w.To.UTC().Add(day)
 }
 
 func (w *window) add(o Occurrence, start Time, l length) bool {
 	if from, to := w.reach(l); start.wall.Before(from) || start.wall.After(to) {
 		return false
 	}
-	o.Start = o.shown(start, w.file.zones.local)
+	o.Start = o.shown(start, w.local)
 	o.At, o.End = o.Start.Instant(), l.after(o.Start)
-	if !o.At.Before(w.to) || o.At.Before(w.from) && !o.End.Instant().After(w.from) {
+	if !o.At.Before(w.To) || o.At.Before(w.From) && !o.End.Instant().After(w.From) {
 		return false
 	}
 	if o.doubt != "" {
-		w.file.warn("%s", o.doubt)
+		w.Warnings.add("%s", o.doubt)
 	}
 	w.found = append(w.found, o)
 	return true
@@ -134,7 +145,9 @@ func (w *window) expand(s *Series, master *Event) {
 		for _, extra := range master.extra {
 			offer(extra.start, extra.length)
 		}
-		offer(master.start, master.length)
+		if !master.endsBeforeStart() {
+			offer(master.start, master.length)
+		}
 		from, to := w.reach(part.event.length)
 		for _, r := range master.rules {
 			added := 0
@@ -142,10 +155,10 @@ func (w *window) expand(s *Series, master *Event) {
 				if offer(id, master.length) {
 					added++
 				}
-				return added < w.limit
+				return added < w.Limit
 			})
 			if err != nil {
-				w.file.warn("repeats of %s are missing: %v", master, err)
+				w.Warnings.add("repeats of %s are missing: %v", master, err)
 			}
 		}
 	}

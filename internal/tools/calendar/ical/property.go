@@ -132,3 +132,24 @@ func (b *block) set(text string) {
 func (b *block) remove(names ...string) {
 	*b = slices.DeleteFunc(*b, func(l line) bool { return slices.Contains(names, l.name) })
 }
+
+func (b block) get(name string) property {
+	if at := slices.IndexFunc(b, func(l line) bool { return l.name == name }); at >= 0 {
+		return parseProperty(b[at].text)
+	}
+	return property{}
+}
+
+func (b block) has(name string) bool { return b.get(name).word() != "" }
+
+// setText sets a property, or removes it for empty text, and drops the copies that this outdates.
+func (b *block) setText(name string, value *string, copies ...string) {
+	switch {
+	case value == nil || b.get(name).text() == *value:
+	case *value == "":
+		b.remove(append(copies, name)...)
+	default:
+		b.remove(copies...)
+		b.set(name + ":" + escape(*value))
+	}
+}

@@ -26,6 +26,12 @@ func (c Change) series(e *Event, start Time) (r rule, first Time, err error) {
 	if len(e.rules) > 1 && c.Repeat.Rule == "" {
 		return r, start, errors.New("the event has several repeat rules; give repeat to replace them")
 	}
+	// Models pass the next occurrence's day when they mean only a new time for all of them.
+	if moved && c.Repeat.Rule == "" && len(e.rules) > 0 && e.lastDayBy(start).After(e.start.wall) {
+		return r, start, fmt.Errorf("start sets the first occurrence, now on %s, and this one would drop the earlier ones; "+
+			"give that day with the new time to change them all, occurrence to move one, or repeat (now %s) to begin the series anew",
+			e.start.wall.Format(time.DateOnly), e.rules[0].text)
+	}
 	if len(e.rules) > 0 {
 		if r = e.rules[0]; moved {
 			r = r.endingAt(r.until.Add(e.shiftTo(start)), start)
@@ -115,19 +121,23 @@ func (r rule) endsBefore(start, t Time) bool {
 	return over && err == nil
 }
 
-// shiftTo is how far the occurrences of a series move when it is given a new start: by the
-// change in the time of day, and by the days from the nearest day that the series had.
-func (e *Event) shiftTo(start Time) time.Duration {
-	target, nearest := midnight(start.wall), midnight(e.start.wall)
+// lastDayBy is the latest day that the series has up to the day of t, or else its first day.
+func (e *Event) lastDayBy(t Time) time.Time {
+	latest, end := midnight(e.start.wall), midnight(t.wall).Add(day-time.Second)
 	for _, r := range e.rules {
-		r.Count = 0
-		// If the rule cannot be followed, the series moves as its first occurrence does.
-		_ = r.Each(e.start.wall, target.AddDate(0, 0, -190), target.AddDate(0, 0, 190), func(wall time.Time) bool {
-			if midnight(wall).Sub(target).Abs() < nearest.Sub(target).Abs() {
-				nearest = midnight(wall)
+		// A rule that cannot be followed gives what days it can.
+		_ = r.each(e.start, end.AddDate(-8, 0, 0), end, func(each Time) bool {
+			if each.wall.After(latest) {
+				latest = midnight(each.wall)
 			}
-			return wall.Before(target)
+			return true
 		})
 	}
-	return start.wall.Sub(nearest) - e.start.wall.Sub(midnight(e.start.wall))
+	return latest
+}
+
+// shiftTo is how far the occurrences of a series move when it is given a new start: by the
+// change in the time of day, and by the days since the last day that the series had.
+func (e *Event) shiftTo(start Time) time.Duration {
+	return start.wall.Sub(e.lastDayBy(start)) - e.start.wall.Sub(midnight(e.start.wall))
 }

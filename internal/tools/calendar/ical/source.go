@@ -51,7 +51,7 @@ func readSource(data []byte, decoder text.Decoder) (source, error) {
 	return s, nil
 }
 
-var errEncoding = errors.New("its encoding is not UTF-8 or the one that the legacy_encoding setting names; save it as UTF-8")
+var errEncoding = errors.New("it holds NUL bytes, or its encoding is neither UTF-8 nor the legacy_encoding setting; save it as UTF-8 text")
 
 // unfold joins folded lines, ends each with a line feed, and notes where they start.
 func (s *source) unfold() []byte {

@@ -7,7 +7,12 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
+const (
+	day        = 24 * time.Hour
+	daySeconds = 24 * 60 * 60
+	// zoneSlack is more seconds than a wall-clock reading, or its day's midnight, can be from UTC.
+	zoneSlack = 2 * daySeconds
+)
 
 // Time is a date or a time as a calendar states it: a wall-clock reading and a zone.
 type Time struct {
@@ -145,14 +150,19 @@ type length struct {
 
 func between(start, end Time) length {
 	if start.Date {
-		return length{days: max(int((end.wall.Unix()-start.wall.Unix()+86399)/86400), 1)}
+		return length{days: max(wholeDays(end.wall.Unix()-start.wall.Unix()), 1)}
 	}
 	return length{seconds: max(end.Instant().Unix()-start.Instant().Unix(), 0)}
 }
 
+func wholeDays(seconds int64) int { return int((seconds + daySeconds - 1) / daySeconds) }
+
+// atMost is in seconds, and allows for an all-day event being rounded up.
+func (l length) atMost() int64 { return l.seconds + int64(l.days+1)*daySeconds }
+
 func (l length) after(start Time) Time {
 	if start.Date {
-		return start.AddDays(max(l.days+int((l.seconds+86399)/86400), 1))
+		return start.AddDays(max(l.days+wholeDays(l.seconds), 1))
 	}
 	return start.at(time.Unix(start.AddDays(l.days).Instant().Unix()+l.seconds, 0))
 }
