@@ -22,7 +22,7 @@ type Mail struct {
 	CAFile            Path          `key:"ca_file" doc:"Certificates (PEM) to trust besides the system's, for a private server."`
 	AllowedRecipients []string      `key:"allowed_recipients" doc:"Addresses or domains that mail may go to. Empty allows anyone."`
 	MaxMessages       int           `key:"max_messages" default:"20" doc:"Accepted from AstrBot-MCP's config, and has no effect."`
-	Timeout           time.Duration `key:"timeout" default:"30" range:"1,600" doc:"How long a server may stay silent."`
+	Timeout           time.Duration `key:"timeout" default:"30" doc:"How long a server may stay silent."`
 }
 
 // Calendar is a folder of .ics files.
