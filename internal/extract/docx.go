@@ -83,8 +83,9 @@ func readStyles(ctx context.Context, file officeFile) (map[string]*docxParagraph
 			style = &docxParagraph{}
 			styles[xmlAttr(element, "styleId")] = style
 		case within(open, "style", "name"):
-			if level, ok := strings.CutPrefix(strings.ToLower(xmlAttr(element, "val")), "heading "); ok {
-				style.heading = smallNumber(level, 9)
+			name := strings.ToLower(xmlAttr(element, "val"))
+			if level, ok := strings.CutPrefix(name, "heading "); ok || name == "title" {
+				style.heading = max(1, smallNumber(level, 9))
 			}
 		default:
 			style.set(open, element)

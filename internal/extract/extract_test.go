@@ -130,6 +130,14 @@ func TestXLSXShowsValuesAsExcelDoes(t *testing.T) {
 	}
 }
 
+func TestXLSXWarnsOfFormulasNeverCalculated(t *testing.T) {
+	sheet := `<worksheet><sheetData><row><c><f>1+1</f><v/></c><c><f>1</f><v>1</v></c><c t="str"><f>""</f><v/></c></row></sheetData></worksheet>`
+	file, _ := openOffice(extracttest.Zip("xl/worksheets/sheet1.xml", sheet))
+	if unsaved, err := checkWorkbook(t.Context(), file); unsaved != 1 {
+		t.Error(unsaved, err)
+	}
+}
+
 func TestBadDocumentsNameTheCause(t *testing.T) {
 	claiming := func(size uint64) []byte {
 		var buf bytes.Buffer
@@ -154,6 +162,8 @@ func TestBadDocumentsNameTheCause(t *testing.T) {
 		{"nested.docx", extracttest.DOCX(strings.Repeat("<w:p>", 1000)), "nested"},
 		{"cut-sheet.xlsx", extracttest.Zip("xl/workbook.xml", "<workbook/>", "xl/worksheets/sheet1.xml", "<sheetData><row>"), "damaged"},
 		{"bomb.docx", claiming(4 << 30), "unpacks to more than"},
+		{"dense.docx", extracttest.DOCX(strings.Repeat("<w:p/>", 6<<20)), "unpacks to more than"},
+		{"one-piece.docx", extracttest.DOCX(strings.Repeat("a", maxXMLToken+1<<20)), "single piece"},
 		{"liar.docx", claiming(2), "damaged"},
 		{"other.zip", extracttest.Zip("a.txt", "a"), "not a DOCX or XLSX"},
 		{"old.xls", []byte("\xD0\xCF\x11\xE0\xA1\xB1"), "old format"},
@@ -185,6 +195,7 @@ func TestRejoinLines(t *testing.T) {
 		"重要提示\r\n" + full + "\r\n实、准确。\r\n下一段": "重要提示\n" + full + "实、准确。\n下一段",
 		full + "\r\n二、其他\r\n（三）再者":             full + "\n二、其他\n（三）再者",
 		"有限公\r\n司\r\n境外法人":                     "有限公司\n境外法人",
+		"张三\r\n李四":                             "张三\n李四",
 		"张三 男 北京\r\n李四 女 上海":                   "张三 男 北京\n李四 女 上海",
 		"English lines\r\nstay inter\uFFFEnal": "English lines\nstay internal",
 		"中⽂很⻓ ﬁne":                             "中文很长 fine",

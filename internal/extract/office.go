@@ -3,6 +3,7 @@ package extract
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/xml"
 	"errors"
@@ -18,6 +19,7 @@ import (
 const (
 	maxUnpacked = 256 << 20
 	maxXMLDepth = 500
+	maxXMLToken = 16 << 20
 )
 
 // officeFile is the zip archive of XML parts that a DOCX or XLSX file is.
@@ -33,7 +35,7 @@ func readOffice(ctx context.Context, data []byte) (doc Document, err error) {
 		doc.Text, err = readDOCX(ctx, file, main)
 		err = damaged("DOCX", err)
 	case "xl":
-		doc.Text, err = readXLSX(ctx, file, data)
+		doc, err = readXLSX(ctx, file, data)
 		err = damaged("XLSX", err)
 	default:
 		err = tool.Errorf(tool.Unreadable, "this archive is not a DOCX or XLSX document; unpack it, or export it as PDF")
@@ -42,7 +44,7 @@ func readOffice(ctx context.Context, data []byte) (doc Document, err error) {
 		return Document{}, err
 	}
 	if doc.Text == "" {
-		return Document{}, tool.Errorf(tool.Unreadable, "the document has no text; if it holds pictures of pages, run OCR on it first")
+		return Document{}, tool.Errorf(tool.Unreadable, "the document has no text; %s", cmp.Or(doc.Warning, "if it holds pictures of pages, run OCR on it first"))
 	}
 	doc.Title = file.title(ctx)
 	return doc, nil
@@ -54,10 +56,12 @@ func openOffice(data []byte) (officeFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, room := officeFile{}, uint64(maxUnpacked)
+	// Real documents pack some 10 to 40 times, and only small ones much more.
+	limit := min(maxUnpacked, max(32<<20, 200*uint64(len(data))))
+	file, room := officeFile{}, limit
 	for _, part := range archive.File {
 		if part.UncompressedSize64 > room {
-			return nil, tool.Errorf(tool.TooLarge, "the file unpacks to more than %d MiB; split it into smaller files", maxUnpacked>>20)
+			return nil, tool.Errorf(tool.TooLarge, "the file unpacks to more than %d MiB, which is too much for its size or for one document; split it or save it again", limit>>20)
 		}
 		room -= part.UncompressedSize64
 		file[partName(part.Name)] = part
@@ -109,8 +113,13 @@ func (f officeFile) scan(ctx context.Context, name string, visit func(open []str
 	}
 	defer part.Close()
 	var open []string
-	for decoder := xml.NewDecoder(part); ; {
+	input := &io.LimitedReader{R: part}
+	for decoder := xml.NewDecoder(input); ; {
+		input.N = maxXMLToken
 		token, err := decoder.RawToken()
+		if input.N == 0 {
+			return tool.Errorf(tool.TooLarge, "the file unpacks to a single piece of more than %d MiB; save it again", maxXMLToken>>20)
+		}
 		if errors.Is(err, io.EOF) && len(open) == 0 {
 			return nil
 		}

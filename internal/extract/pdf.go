@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	maxPDFMemory = 512 << 20
+	maxPDFMemory = 256 << 20
 	pdfsAtOnce   = 2
 )
 
@@ -43,8 +43,10 @@ var pdfPool = sync.OnceValues(func() (pdfium.Pool, error) {
 			config = config.WithCompilationCache(cache)
 		}
 	}
+	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
+	ctx = experimental.WithMemoryAllocator(ctx, experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return new(pdfMemory) }))
 	return webassembly.Init(webassembly.Config{
-		Context:       experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)),
+		Context:       ctx,
 		RuntimeConfig: config,
 		MaxTotal:      pdfsAtOnce,
 		FSConfig:      wazero.NewFSConfig(),
@@ -52,6 +54,24 @@ var pdfPool = sync.OnceValues(func() (pdfium.Pool, error) {
 		Stderr:        io.Discard,
 	})
 })
+
+// pdfMemory grows in two steps at most. The runtime's own is copied at each of many, which
+// takes four times the limit.
+type pdfMemory []byte
+
+func (m *pdfMemory) Reallocate(size uint64) []byte {
+	if size > uint64(cap(*m)) {
+		room := maxPDFMemory / 8
+		if size > uint64(room) {
+			room = maxPDFMemory
+		}
+		*m = append(make([]byte, 0, room), *m...)
+	}
+	*m = (*m)[:size]
+	return *m
+}
+
+func (m *pdfMemory) Free() {}
 
 func readPDF(ctx context.Context, data []byte) (Document, error) {
 	if !strings.Contains(string(data[:min(len(data), 1024)]), "%PDF-") {

@@ -29,7 +29,7 @@ func rejoinLines(page string) string {
 // wraps judges whether line ended only because it ran out of room. Widths are in columns,
 // two to a Chinese character.
 func wraps(line, next string) bool {
-	const fullLine, wideCell, indent = 40, 16, 4
+	const fullLine, wideCell, indent = 40, 12, 4
 	last, _ := utf8.DecodeLastRuneInString(line)
 	first, _ := utf8.DecodeRuneInString(next)
 	if !isWide(last) || strings.ContainsRune("。！？；：", last) || startsItem(next) {
@@ -43,11 +43,12 @@ func wraps(line, next string) bool {
 		return true
 	case gaps > 0:
 		return false
-	case width >= wideCell:
-		next, _, _ = strings.Cut(next, " ") // other cells may follow
+	case width < wideCell:
+		return utf8.RuneCountInString(next) == 1 // else more likely a list of names
 	}
+	next, _, _ = strings.Cut(next, " ") // other cells may follow
 	nextWidth, _ := measure(next)
-	return width > 2 && width+indent >= nextWidth // a heading is shorter than what follows it
+	return width+indent >= nextWidth // a heading is shorter than what follows it
 }
 
 // measure gives a line's width, and how many spaces stand between wide characters.

@@ -9,27 +9,52 @@ import (
 	"strings"
 
 	"github.com/xuri/excelize/v2"
-	"golang.org/x/sync/errgroup"
 )
 
 // readXLSX gives each sheet under its name, a row to a line, with values as Excel shows them.
-func readXLSX(ctx context.Context, file officeFile, data []byte) (string, error) {
-	// excelize ignores checksums and ends a broken sheet early without a word, so check beside it.
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		for name := range file {
-			if strings.HasPrefix(name, "xl/") && strings.HasSuffix(name, ".xml") {
-				if err := file.scan(ctx, name, func([]string, xml.Token) error { return nil }); err != nil {
-					return err
-				}
+func readXLSX(ctx context.Context, file officeFile, data []byte) (doc Document, err error) {
+	unsaved, err := checkWorkbook(ctx, file)
+	if err != nil {
+		return doc, err
+	}
+	if unsaved > 0 {
+		doc.Warning = fmt.Sprintf("%d formulas have no saved result and show as empty; open the file in Excel or WPS and save it", unsaved)
+	}
+	var out strings.Builder
+	err = writeWorkbook(ctx, &out, data)
+	doc.Text = strings.TrimSpace(out.String())
+	return doc, err
+}
+
+// checkWorkbook finds what excelize passes over in silence: bad checksums, broken sheets, and
+// formulas that were never calculated, as scripts write them.
+func checkWorkbook(ctx context.Context, file officeFile) (unsaved int, err error) {
+	var isString, lacksResult bool
+	visit := func(open []string, token xml.Token) error {
+		switch token := token.(type) {
+		case xml.StartElement:
+			if token.Name.Local == "c" {
+				isString, lacksResult = xmlAttr(token, "t") == "str", false
+			} else if within(open, "c", "f") {
+				lacksResult = !isString // the empty string is a result
+			}
+		case xml.CharData:
+			lacksResult = lacksResult && !within(open, "c", "v")
+		case xml.EndElement:
+			if token.Name.Local == "c" && lacksResult {
+				unsaved++
 			}
 		}
 		return nil
-	})
-	var out strings.Builder
-	group.Go(func() error { return writeWorkbook(ctx, &out, data) })
-	err := group.Wait()
-	return strings.TrimSpace(out.String()), err
+	}
+	for name := range file {
+		if strings.HasPrefix(name, "xl/") && strings.HasSuffix(name, ".xml") {
+			if err := file.scan(ctx, name, visit); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return unsaved, nil
 }
 
 func writeWorkbook(ctx context.Context, out *strings.Builder, data []byte) (err error) {
