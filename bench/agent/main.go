@@ -50,7 +50,7 @@ func main() {
 A turn with one tool call (get_time), with the default tools and %d memories to search, against a model on loopback that answers at once.
 The context is large enough for all earlier messages to be sent. After each turn, its two requests are replayed with a bare HTTP client and
 its two commits are repeated on the store; "added" is the turn less those. Medians of %d turns, in ms. There is no peer: the target is absolute.`, memories, samples))
-	rows := [][]string{{"Earlier messages", "Whole turn", "Model", "Commits", "Added", "Target"}}
+	rows := [][]string{{"Earlier messages", "Whole turn", "Model", "Commits", "Added", "Added, CPU", "Target"}}
 	for _, earlier := range []int{10, 1000} {
 		rows = append(rows, overhead(earlier))
 	}
@@ -104,17 +104,20 @@ func (m *instant) take() (bodies [][]byte) {
 	return bodies
 }
 
-func timed(job func()) float64 {
-	began := time.Now()
+// cost is in milliseconds.
+type cost struct{ wall, cpu float64 }
+
+func timed(job func()) cost {
+	began, used := time.Now(), harness.CPU()
 	job()
-	return float64(time.Since(began)) / float64(time.Millisecond)
+	return cost{time.Since(began).Seconds() * 1000, (harness.CPU() - used).Seconds() * 1000}
 }
 
 func overhead(earlier int) []string {
 	model := new(instant)
 	server := httptest.NewServer(model)
 	defer server.Close()
-	var turns, asks, commits, added []float64
+	var turns, asks, commits, added, addedCPU []float64
 	within(fmt.Sprintf("llm: {base_url: %q, model: instant, context_tokens: 200000}", server.URL), app.Chat, func(ctx context.Context, a *app.App) {
 		owner := tool.Owner("bench")
 		for i := range memories {
@@ -150,11 +153,12 @@ func overhead(earlier int) []string {
 				harness.Check(a.Store.AppendEntries(ctx, "commits", int64(4*i), []string{question}))
 				harness.Check(a.Store.AppendEntries(ctx, "commits", int64(4*i+1), []string{answer, answer, answer}))
 			})
-			turns, asks, commits, added = append(turns, turn), append(asks, ask), append(commits, commit), append(added, turn-ask-commit)
+			turns, asks, commits = append(turns, turn.wall), append(asks, ask.wall), append(commits, commit.wall)
+			added, addedCPU = append(added, turn.wall-ask.wall-commit.wall), append(addedCPU, turn.cpu-ask.cpu-commit.cpu)
 		}
 	})
 	row := []string{fmt.Sprint(earlier)}
-	for _, figures := range [][]float64{turns, asks, commits, added} {
+	for _, figures := range [][]float64{turns, asks, commits, added, addedCPU} {
 		row = append(row, fmt.Sprintf("%.2f", harness.Percentile(figures, 50)))
 	}
 	return append(row, harness.Target("under 5", harness.Percentile(added, 50) < 5))
@@ -193,7 +197,7 @@ func crowd() []string {
 		numbers[i] = fmt.Sprint(2_000_000 + i)
 	}
 	var sent []onebottest.Sent
-	var took float64
+	var took cost
 	within(fmt.Sprintf("agent: {kind: builtin}\nllm: {base_url: %q, model: scripted}\nserver: {log_level: WARNING}\nqq: {url: %q, token: %q, pace: 0, allowed_senders: [%s]}",
 		model.URL, nap.WSURL(), onebottest.Token, strings.Join(numbers, ",")), app.Serve, func(context.Context, *app.App) {
 		nap.AwaitLink()
@@ -214,7 +218,7 @@ func crowd() []string {
 		next[s.Chat]++
 	}
 	return []string{
-		fmt.Sprint(len(next)), fmt.Sprint(len(sent)), fmt.Sprint(ordered), fmt.Sprintf("%.0f", float64(len(sent))/took*1000),
+		fmt.Sprint(len(next)), fmt.Sprint(len(sent)), fmt.Sprint(ordered), fmt.Sprintf("%.0f", float64(len(sent))/took.wall*1000),
 		harness.Target("200, each in order", len(next) == senders && ordered == senders*messages),
 	}
 }

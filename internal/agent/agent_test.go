@@ -244,6 +244,18 @@ func TestConversationsStayInsideTheContext(t *testing.T) {
 	w.must(input("a short one"))
 }
 
+func TestALongConversationIsReadBackWhole(t *testing.T) {
+	w := newWorld(t, agent.Options{})
+	for i := range 120 {
+		w.model.Add(say("ok"))
+		w.must(input(fmt.Sprint(i)))
+	}
+	history, err := w.History(t.Context(), "c")
+	if err != nil || len(history) != 240 || history[0].Text != "0" || history[140].Text != "70" {
+		t.Errorf("%d messages, %v", len(history), err)
+	}
+}
+
 func TestLessIsSentToAModelThatRefusesTheLength(t *testing.T) {
 	w := newWorld(t, agent.Options{})
 	w.model = llmtest.Func(t, func(r llmtest.Request) llmtest.Reply {

@@ -53,7 +53,6 @@ func (c *conversation) load(ctx context.Context, tokens int) error {
 		return fmt.Errorf("read conversation: %w", err)
 	}
 	if next == c.next && c.unsaved == 0 {
-		c.entries = c.entries[min(oldestFitting(c.entries, tokens), c.lastTurn()):]
 		return nil
 	}
 	var entries []entry

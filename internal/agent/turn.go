@@ -200,6 +200,10 @@ func (t *turn) ask(ctx context.Context, system string) (llm.Reply, error) {
 			Messages: prompt(system, window, t.opts.Vision), Tools: tools,
 			OnText: func(text string) { t.emit(Event{Kind: Said, Text: text}) },
 		})
+		if tool.CodeOf(err) == tool.Invalid && t.conv.lastTurn() > 0 {
+			// A provider that objects to an image or a phrase refuses every later request too.
+			err = tool.Errorf(tool.Invalid, "%w, or start afresh with /new", err)
+		}
 		if tool.CodeOf(err) != tool.TooLarge || shrunk == 4 {
 			t.spent += cmp.Or(reply.Tokens, sent+(&entry{Message: reply.Message}).tokens())
 			return reply, err

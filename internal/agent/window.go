@@ -57,13 +57,17 @@ func oldestFitting(entries []entry, budget int) int {
 	return oldest
 }
 
-// window picks whole turns from the end until the budget is spent. If the turn under way
+// window lets go of the oldest turns until the rest fit the budget. If the turn under way
 // is too large by itself, what came from elsewhere is shortened, oldest first.
 func (c *conversation) window(budget int) ([]entry, error) {
-	if from := oldestFitting(c.entries, budget); from < len(c.entries) {
-		return c.entries[from:], nil
+	if oldestFitting(c.entries, budget) > 0 {
+		// More goes than must, since each cut spoils the provider's cache of the prompt.
+		c.entries = slices.Clone(c.entries[min(oldestFitting(c.entries, budget*3/4), c.lastTurn()):])
 	}
-	turn := slices.Clone(c.entries[c.lastTurn():])
+	if oldestFitting(c.entries, budget) == 0 {
+		return c.entries, nil
+	}
+	turn := slices.Clone(c.entries)
 	over := -budget
 	for i := range turn {
 		over += turn[i].tokens()

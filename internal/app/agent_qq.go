@@ -191,5 +191,17 @@ func (a *App) ServeAgent(ctx context.Context, in io.Reader, out io.Writer) error
 		Name: cfg.Name, Version: version, Instructions: cfg.Instructions,
 		Tools: guardedCatalog{guard, a}, Upstreams: a.Gateway(), Log: a.Log,
 	})
+	changed := a.Catalog.Changed()
+	defer start(ctx, func(ctx context.Context) {
+		for {
+			select {
+			case <-changed:
+				changed = a.Catalog.Changed()
+				server.Announce("notifications/tools/list_changed", nil)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})()
 	return server.ServeStdio(ctx, in, out, func() tool.Caller { return tool.Owner("agent") })
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"time"
 )
@@ -12,8 +11,6 @@ const keptEntries = 10_000
 
 // ErrConversationMoved refuses entries that were written without knowing the newest ones.
 var ErrConversationMoved = errors.New("the conversation has moved on")
-
-var errEnough = errors.New("enough rows")
 
 func conversationArea(name string) string { return "conversation:" + name }
 
@@ -25,22 +22,19 @@ func (s *Store) NextEntry(ctx context.Context, conversation string) (int64, erro
 
 // EachEntry visits the entries numbered below next, newest first, for as long as visit wants more.
 func (s *Store) EachEntry(ctx context.Context, conversation string, next int64, visit func(body []byte) (more bool, err error)) error {
-	const query = `SELECT body FROM conversation_entries WHERE conversation = $1 AND seq < $2 ORDER BY seq DESC`
-	err := s.each(ctx, query, []any{conversation, next}, func(rows *sql.Rows) error {
-		var body sql.RawBytes
-		if err := rows.Scan(&body); err != nil {
+	const page = 100
+	for ; ; next -= page {
+		bodies, err := values[[]byte](ctx, s, `SELECT body FROM conversation_entries
+			WHERE conversation = $1 AND seq < $2 AND seq >= $3 ORDER BY seq DESC`, conversation, next, next-page)
+		for _, body := range bodies {
+			if more, err := visit(body); !more || err != nil {
+				return err
+			}
+		}
+		if len(bodies) < page {
 			return err
 		}
-		more, err := visit(body)
-		if err == nil && !more {
-			return errEnough
-		}
-		return err
-	})
-	if errors.Is(err, errEnough) {
-		return nil
 	}
-	return err
 }
 
 // AppendEntries adds entries numbered from next, or fails with [ErrConversationMoved].

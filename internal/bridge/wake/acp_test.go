@@ -86,6 +86,7 @@ func (r *rig) acp(name, quirk string) *ACP {
 }
 
 func TestACP(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	self, _ := os.Executable()
 	a := r.acp(self, "none")
@@ -119,6 +120,7 @@ func TestACP(t *testing.T) {
 }
 
 func TestAMessageWaitsForAnAgentThatWillNotStart(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.acp("no-such-agent", "none")
 	r.say(ann, "hello")

@@ -15,6 +15,7 @@ func dshAt(url, fallback string) *DSHAPI {
 }
 
 func TestDSHInBothForms(t *testing.T) {
+	t.Parallel()
 	for _, token := range []string{"", "login-token"} {
 		fake := dshtest.New(t, token, dshtest.Session{ID: "other", Title: "Fix the build", Running: true})
 		r := newRig(t)
@@ -45,6 +46,7 @@ func TestDSHInBothForms(t *testing.T) {
 }
 
 func TestDSHFallsBackAndExplains(t *testing.T) {
+	t.Parallel()
 	fake := dshtest.New(t, "login-token")
 	if id, err := dshAt(fake.URL, "given").Session(t.Context()); id != "given" {
 		t.Errorf("got %q, %v", id, err)
@@ -56,6 +58,7 @@ func TestDSHFallsBackAndExplains(t *testing.T) {
 }
 
 func TestAPromptThatDSHMayHaveTakenIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	fake := dshtest.New(t, "", dshtest.Session{ID: "s", Title: "QQ"})
 	fake.HangUp.Store(true)
 	r := newRig(t)

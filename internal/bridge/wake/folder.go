@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"magpie/internal/inbox"
@@ -104,42 +105,35 @@ func (f *Folder) Watch(ctx context.Context, job func(context.Context)) {
 	if _, err := f.Root.Mkdir("outbox"); err != nil {
 		f.Log.Warn("cannot make the agent's outbox", "error", err)
 	}
-	var stop func()
-	for flagged := false; ctx.Err() == nil; {
-		_, err := os.Lstat(filepath.Join(f.Root.Dir(), "stop.flag"))
-		if err == nil && !flagged {
+	for ctx.Err() == nil {
+		if f.flagged() {
 			f.Log.Warn("QQ messages wait until stop.flag is removed", "folder", f.Root.Dir())
+			poll(ctx, f.flagged)
+			continue
 		}
-		switch flagged = err == nil; {
-		case flagged && stop != nil:
-			f.sendAll(ctx) // a goodbye that was written just before the flag
-			stop()
-			stop = nil
-		case !flagged && stop == nil:
-			stop = background(ctx, job)
-		case !flagged:
-			f.sendAll(ctx)
-		}
+		jobCtx, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { job(jobCtx) })
+		poll(ctx, func() bool {
+			defer f.sendAll(ctx) // even a goodbye that was written just before the flag
+			return !f.flagged()
+		})
+		stop()
+		running.Wait()
+	}
+}
+
+func (f *Folder) flagged() bool {
+	_, err := os.Lstat(filepath.Join(f.Root.Dir(), "stop.flag"))
+	return err == nil
+}
+
+func poll(ctx context.Context, again func() bool) {
+	for ctx.Err() == nil && again() {
 		select {
 		case <-time.After(folderEvery):
 		case <-ctx.Done():
 		}
-	}
-	if stop != nil {
-		stop()
-	}
-}
-
-func background(ctx context.Context, job func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		job(ctx)
-	}()
-	return func() {
-		cancel()
-		<-done
 	}
 }
 

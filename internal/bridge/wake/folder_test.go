@@ -33,6 +33,7 @@ func (r *rig) awaitFile(path ...string) (content string) {
 }
 
 func TestFolder(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	f := r.folder()
 	write := func(name, content string, age time.Duration) {
@@ -43,12 +44,12 @@ func TestFolder(t *testing.T) {
 	}
 	r.Handler = f
 	stopped := make(chan struct{}, 2)
-	t.Cleanup(background(t.Context(), func(ctx context.Context) {
+	r.run(func(ctx context.Context) {
 		f.Watch(ctx, func(ctx context.Context) {
 			r.inbox.Hold(ctx, r.Run)
 			stopped <- struct{}{}
 		})
-	}))
+	})
 	r.say(bob, "看图", inbox.Attachment{Kind: "image", Image: tool.Image("image/png", []byte("png"))})
 	if got := r.awaitFile(f.Root.Dir(), "inbox/0000000001.json"); !strings.Contains(got, `"message":"看图"`) || r.awaitFile(f.Root.Dir(), "inbox/0000000001-1.png") != "png" {
 		t.Error(got)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -48,7 +49,14 @@ func newRig(t *testing.T) *rig {
 func (r *rig) start(h Handler) {
 	r.Handler = h
 	router := r.Router
-	r.stop = background(r.t.Context(), func(ctx context.Context) { r.inbox.Hold(ctx, router.Run) })
+	r.run(func(ctx context.Context) { r.inbox.Hold(ctx, router.Run) })
+}
+
+func (r *rig) run(job func(context.Context)) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { job(ctx) })
+	r.stop = func() { cancel(); running.Wait() }
 	r.t.Cleanup(r.stop)
 }
 
@@ -125,6 +133,7 @@ func eraser(t *testing.T) *llmtest.Model {
 }
 
 func TestOnlyTheAskersOwnYesApproves(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var erased atomic.Int32
 	r.builtin(eraser(t), func(context.Context) { erased.Add(1) })
@@ -156,6 +165,7 @@ func TestOnlyTheAskersOwnYesApproves(t *testing.T) {
 }
 
 func TestCommandsAndFailures(t *testing.T) {
+	t.Parallel()
 	r, model := newRig(t), eraser(t)
 	r.builtin(model, nil)
 	r.say(ann, "fail")
@@ -176,6 +186,7 @@ func TestCommandsAndFailures(t *testing.T) {
 }
 
 func TestACrashLosesNoMessageAndRepeatsNoAction(t *testing.T) {
+	t.Parallel()
 	r, model := newRig(t), eraser(t)
 	running := make(chan struct{}, 2)
 	body := func(ctx context.Context) {
@@ -198,6 +209,7 @@ func TestACrashLosesNoMessageAndRepeatsNoAction(t *testing.T) {
 }
 
 func TestAnOutsideAgentsQuestionGoesToTheLastSender(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.builtin(eraser(t), nil)
 	r.say(bob, "hello")
