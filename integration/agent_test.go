@@ -110,7 +110,7 @@ func (w *agentWorld) approveAndHear() {
 	w.hear(`fs_delete {"path":"old.txt"}`, "回复 y")
 	w.wantDeleted(false)
 	w.say("y")
-	w.hear("Asia/Shanghai Europe/Paris deleted")
+	w.hear("Asia/Shanghai", "Europe/Paris", "deleted")
 	w.wantDeleted(true)
 }
 
@@ -163,14 +163,26 @@ func TestAgentTakesOverFromOneThatIsKilled(t *testing.T) {
 	}
 }
 
-func TestAgentACPExample(t *testing.T) {
-	t.Parallel()
-	example := filepath.Join(t.TempDir(), "agent")
-	if out, err := exec.Command("go", "build", "-o", example, "github.com/coder/acp-go-sdk/example/agent").CombinedOutput(); err != nil {
+func agentOverACP(t *testing.T, source string) *agentWorld {
+	program := filepath.Join(t.TempDir(), "agent")
+	if out, err := exec.Command("go", "build", "-o", program, source).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	w := newAgentWorld(t, "agent: {kind: acp, acp: {command: %q}}", example)
+	w := newAgentWorld(t, "agent: {kind: acp, acp: {command: %q}}", program)
 	w.serve()
+	return w
+}
+
+func TestAgentACPUsesMagpiesTools(t *testing.T) {
+	t.Parallel()
+	w := agentOverACP(t, "./testdata/acpagent")
+	w.say("call get_time {}\ncall far_get_time {}\ncall fs_delete {\"path\":\"old.txt\"}")
+	w.approveAndHear()
+}
+
+func TestAgentACPExample(t *testing.T) {
+	t.Parallel()
+	w := agentOverACP(t, "github.com/coder/acp-go-sdk/example/agent")
 	w.say("改一下配置")
 	w.hear("write_file", `"path":"/project/config.json"`, "回复 y")
 	w.say("y")
@@ -213,18 +225,18 @@ func TestAgentRealDSH(t *testing.T) {
 	model := agentModel(t, "mcp__magpie__", func(findings string) llmtest.Reply {
 		return llmtest.Call("mcp__magpie__qq_send", fmt.Sprintf(`{"message":%q,"reply_to":2}`, findings))
 	})
-	w, port := newAgentWorld(t, ""), fmt.Sprint(testenv.FreePort(t))
-	template, err := os.ReadFile(filepath.Join(testenv.Root(t), "contrib", "dsh", "cordis.patch.yml"))
-	if err != nil {
-		t.Fatal(err)
+	port := fmt.Sprint(testenv.FreePort(t))
+	w := newAgentWorld(t, "agent: {dsh: {url: 'http://127.0.0.1:%s'}}", port)
+	for from, to := range map[string]string{"contrib/dsh": ".dsh/profiles/web", "skills/qq-online": ".dsh/skills/qq-online"} {
+		if err := os.CopyFS(filepath.Join(w.home, to), os.DirFS(filepath.Join(testenv.Root(t), from))); err != nil {
+			t.Fatal(err)
+		}
 	}
-	w.write(".dsh/profiles/web/cordis.patch.yml", string(template))
 	dsh := exec.Command(filepath.Join(installed, "node_modules", ".bin", "dsh"), "web", "--no-open", "--port", port)
 	dsh.Dir, dsh.Env = w.home, testenv.Environ(w.home,
 		"PATH="+strings.Join([]string{filepath.Join(installed, "node", "bin"), filepath.Dir(testenv.Magpie(t)), os.Getenv("PATH")}, ":"),
 		"DSH_TELEMETRY_DISABLED=1", "DEEPSEEK_API_KEY=scripted", "DEEPSEEK_BASE_URL="+model.URL, "DEEPSEEK_SEARCH_BASE_URL="+model.URL)
 	w.launch(dsh)
-	w.serve("DSH_API_URL=http://127.0.0.1:" + port)
 	onebottest.Await(t, "DSH", func() bool {
 		resp, err := http.Post("http://127.0.0.1:"+port+"/api/session.list", "application/json", strings.NewReader("{}"))
 		return err == nil && resp.Body.Close() == nil && resp.StatusCode != http.StatusNotFound && resp.StatusCode != http.StatusMethodNotAllowed
@@ -235,4 +247,7 @@ func TestAgentRealDSH(t *testing.T) {
 	w.approveAndHear()
 	w.say("/stop")
 	w.hear("已停止")
+	if !slices.ContainsFunc(model.Requests(), func(r llmtest.Request) bool { return strings.Contains(r.Text(), "qq-online") }) {
+		t.Error("DSH did not offer the skill")
+	}
 }

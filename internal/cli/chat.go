@@ -127,8 +127,7 @@ func (c *cli) answerOnce(ctx context.Context, chat *terminal.Chat, m terminal.Me
 func (c *cli) linesOf(ctx context.Context, decoder text.Decoder) func() (string, error) {
 	pipe, feed := io.Pipe()
 	go func() {
-		_, err := io.Copy(feed, c.stdin)
-		feed.CloseWithError(err)
+		feed.CloseWithError(c.copyScript(feed, decoder))
 	}()
 	context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })
 	lines := bufio.NewScanner(pipe)
@@ -142,6 +141,23 @@ func (c *cli) linesOf(ctx context.Context, decoder text.Decoder) func() (string,
 		}
 		return "", io.EOF
 	}
+}
+
+// copyScript decodes a file whole, which UTF-16 needs. A pipe is passed on as it comes,
+// since its writer may be waiting for an answer.
+func (c *cli) copyScript(to io.Writer, decoder text.Decoder) error {
+	from := c.stdin
+	if file, ok := from.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			encoding, err := decoder.ChooseAt(file, "", make([]byte, 64<<10))
+			if err != nil {
+				return err
+			}
+			from = encoding.NewReader(file)
+		}
+	}
+	_, err := io.Copy(to, from)
+	return err
 }
 
 func (c *cli) attach(ctx context.Context, decoder text.Decoder, m *terminal.Message, name string) error {
