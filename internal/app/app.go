@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -73,6 +74,12 @@ func New(source config.Source, mode Mode, stderr io.Writer) (*App, error) {
 	cfg, err := config.Load(source)
 	if err != nil {
 		return nil, err
+	}
+	// net/http reads its proxy from the process alone, and hosts such as AstrBot pass none on.
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+		if value := cfg.Getenv(name); value != "" {
+			_ = os.Setenv(name, value) // only a NUL could fail, and text has none
+		}
 	}
 	a := &App{mode: mode, source: source}
 	a.Log = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: &a.level, ReplaceAttr: a.redactAttr}))

@@ -17,7 +17,9 @@ import (
 var layers = [][]string{
 	{"cli"},
 	{"app"},
-	{"mcpserver", "console", "hosts"},
+	{"console"},
+	{"mcpserver", "xiaozhi", "hosts", "autostart"},
+	{"edit"},
 	{"bridge"},
 	{"agent", "groupchat"},
 	{"catalog", "audit"},

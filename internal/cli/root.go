@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,10 +22,15 @@ func (c *cli) rootCommand() *cobra.Command {
 		Example: `  magpie serve                         start, and print how to connect
   magpie kb add ./notes                learn a folder
   magpie call get_weather location=厦门   run any tool`,
-		Version:          app.Version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { c.running = true },
+		Version:       app.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// Cobra would check these only after this hook.
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			c.running = err == nil
+			return err
+		},
 		// With no subcommand, this is AstrBot-MCP's command line.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
@@ -55,7 +61,7 @@ func (c *cli) rootCommand() *cobra.Command {
 
 	root.AddCommand(slices.Concat(
 		c.serveCommands(), c.toolCommands(), c.kbCommands(), c.chatCommands(), c.loginCommands(), c.hostCommands(),
-		[]*cobra.Command{c.initCommand()},
+		[]*cobra.Command{c.initCommand(), c.doctorCommand(), c.storageCommand()},
 	)...)
 	return root
 }

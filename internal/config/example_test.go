@@ -27,6 +27,11 @@ func TestGeneratedExamples(t *testing.T) {
 #MAGPIE_CONFIG=
 # The folder for the config and data when no config is named. Read from the process only.
 #MAGPIE_HOME=
+
+# A proxy for all outgoing HTTP, read at start.
+#HTTPS_PROXY=
+#HTTP_PROXY=
+#NO_PROXY=
 `)
 	walk(reflect.ValueOf(&Config{}).Elem(), "", func(s setting) {
 		if names := tool.SplitList(s.tag.Get("env")); names != nil {

@@ -65,6 +65,21 @@ func (postgres) now(ctx context.Context, q querier) (int64, error) {
 	return now, err
 }
 
+func (postgres) allowIdling(ctx context.Context, tx *txn) error {
+	_, err := tx.exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`)
+	return err
+}
+
+func (postgres) lastID(ctx context.Context, tx *txn, table string) (int64, error) {
+	id, _, err := value[int64](ctx, tx, `SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence($1, 'id')::regclass), 0)`, table)
+	return id, err
+}
+
+func (postgres) setLastID(ctx context.Context, tx *txn, table string, id int64) error {
+	_, err := tx.exec(ctx, `SELECT setval(pg_get_serial_sequence($1, 'id'), $2)`, table, id)
+	return err
+}
+
 func (postgres) announce(ctx context.Context, s *Store, topic string) {
 	ctx, cancel := context.WithTimeout(ctx, postgresPatience)
 	defer cancel()

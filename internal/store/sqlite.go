@@ -89,6 +89,21 @@ func (sqlite) lock(context.Context, *txn, string) error { return nil }
 
 func (sqlite) now(context.Context, querier) (int64, error) { return time.Now().UnixMilli(), nil }
 
+func (sqlite) allowIdling(context.Context, *txn) error { return nil }
+
+func (sqlite) lastID(ctx context.Context, tx *txn, table string) (int64, error) {
+	id, _, err := value[int64](ctx, tx, `SELECT seq FROM sqlite_sequence WHERE name = $1`, table)
+	return id, err
+}
+
+func (sqlite) setLastID(ctx context.Context, tx *txn, table string, id int64) error {
+	_, err := tx.exec(ctx, `DELETE FROM sqlite_sequence WHERE name = $1`, table)
+	if err == nil {
+		_, err = tx.exec(ctx, `INSERT INTO sqlite_sequence (name, seq) VALUES ($1, $2)`, table, id)
+	}
+	return err
+}
+
 // hintDir has a file for each topic. Writing to one wakes the processes that watch the folder.
 func (d sqlite) hintDir() string { return d.path + "-hints" }
 

@@ -44,6 +44,11 @@ type dialect interface {
 	lock(ctx context.Context, tx *txn, area string) error
 	// now is the clock that leases go by, in Unix milliseconds.
 	now(ctx context.Context, q querier) (int64, error)
+	// allowIdling lets tx wait for as long as it needs.
+	allowIdling(ctx context.Context, tx *txn) error
+	// lastID and setLastID read and set the counter of a table with a BIGSERIAL id.
+	lastID(ctx context.Context, tx *txn, table string) (int64, error)
+	setLastID(ctx context.Context, tx *txn, table string, id int64) error
 	// announce tells other processes about topic, and listen hears them until it fails.
 	announce(ctx context.Context, s *Store, topic string)
 	listen(ctx context.Context, ready func(), heard func(topic string)) error
