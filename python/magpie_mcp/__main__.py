@@ -1,0 +1,3 @@
+from magpie_mcp import main
+
+main()
