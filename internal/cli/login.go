@@ -24,10 +24,14 @@ func (c *cli) loginCommands() []*cobra.Command {
 	forget := cmd.Flags().Bool("forget", false, "remove the kept login instead")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
-			if *forget {
-				return a.Store.SetLogin(ctx, args[0], "")
+			if !*forget {
+				return c.login(ctx, a, args[0])
 			}
-			return c.login(ctx, a, args[0])
+			err := a.Store.SetLogin(ctx, args[0], "")
+			if err == nil {
+				fmt.Fprintf(c.stdout, "Removed the login of %s.\n", args[0])
+			}
+			return err
 		})
 	}
 	return []*cobra.Command{cmd}

@@ -38,8 +38,6 @@ type MCPServer struct {
 	Disabled bool   `key:"disabled"`
 	// Transport is [Stdio], [StreamableHTTP], [SSE] or [WebSocket].
 	Transport string `key:"transport"`
-	// SSEFallback is set for a URL without a type: where streamable HTTP is refused, try SSE.
-	SSEFallback bool
 	// Protocol is the MCP revision to speak. Empty negotiates.
 	Protocol string `key:"protocol"`
 
@@ -59,7 +57,7 @@ type MCPServer struct {
 
 	// Prefix stands for the server in tool names. It is Name unless given; empty mounts it bare.
 	Prefix string `key:"prefix"`
-	// IgnoreTools holds patterns for tools to leave out. OnlyTools, unless nil, leaves out all others.
+	// IgnoreTools holds patterns for tools to leave out. OnlyTools, unless empty, leaves out all others.
 	IgnoreTools []string `key:"ignore_tools"`
 	OnlyTools   []string `key:"only_tools"`
 

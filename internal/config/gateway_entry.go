@@ -31,7 +31,9 @@ func (l *loader) server(listed member, key, dir string) MCPServer {
 		s.Prefix = e.text("prefix")
 	}
 	s.IgnoreTools = e.list("ignore_tools", "excludeTools", "disabledTools", "disabled_tools")
-	s.OnlyTools = e.list("only_tools", "includeTools", "enabled_tools")
+	if s.OnlyTools = e.list("only_tools", "includeTools", "enabled_tools"); s.OnlyTools != nil && len(s.OnlyTools) == 0 {
+		s.IgnoreTools = []string{"*"} // an empty allow-list admits nothing
+	}
 	if s.Protocol = e.text("protocol"); s.Protocol == "auto" {
 		s.Protocol = ""
 	}
@@ -143,7 +145,7 @@ func (e *entry) settleTransport(s *MCPServer) {
 		s.Transport = WebSocket
 	case "", "remote":
 		if s.Transport = Stdio; s.Command == "" && e.has("httpUrl", "url", "baseUrl", "serverUrl") {
-			s.Transport, s.SSEFallback = StreamableHTTP, !e.has("httpUrl")
+			s.Transport = StreamableHTTP
 		}
 	default:
 		e.unusable(s, "the type %.40q is not one of stdio, http, sse and websocket", stated)
@@ -160,7 +162,7 @@ func (e *entry) settleTransport(s *MCPServer) {
 	if address, err := url.Parse(s.URL); err != nil || address.Host == "" || !hasScheme(s.URL, "http", "https", "ws", "wss") {
 		e.unusable(s, "needs a url that starts with http://, https://, ws:// or wss://")
 	} else if hasScheme(s.URL, "ws", "wss") {
-		s.Transport, s.SSEFallback = WebSocket, false
+		s.Transport = WebSocket
 	}
 }
 

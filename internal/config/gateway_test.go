@@ -41,7 +41,7 @@ var hostEntries = map[string]struct {
 	},
 	"Cursor": {
 		`{"url": "https://a.example/sse", "headers": {"x-api-key": "${env:KEY}"}}`,
-		MCPServer{Transport: StreamableHTTP, SSEFallback: true, URL: "https://a.example/sse", Headers: strmap{"X-Api-Key": "k-123456"}},
+		MCPServer{Transport: StreamableHTTP, URL: "https://a.example/sse", Headers: strmap{"X-Api-Key": "k-123456"}},
 	},
 	"VS Code": {
 		`{"type": "stdio", "command": "node", "args": ["${userHome}/s.js"], "env": {"K": "${input:api-key}"}}`,
@@ -53,6 +53,10 @@ var hostEntries = map[string]struct {
 	},
 	"Gemini CLI, known only by the size": {
 		`{"command": "x", "timeout": 30000}`, MCPServer{Transport: Stdio, Command: "x", ToolTimeout: 30 * time.Second},
+	},
+	"Codex": {
+		`{url: "https://a.example", bearer_token_env_var: KEY, startup_timeout_sec: 3, tool_timeout_sec: 4, enabled_tools: []}`,
+		MCPServer{Transport: StreamableHTTP, URL: "https://a.example", Headers: strmap{"Authorization": "Bearer k-123456"}, ConnectTimeout: 3 * time.Second, ToolTimeout: 4 * time.Second, IgnoreTools: []string{"*"}},
 	},
 	"Cherry Studio": {
 		`{"name": "地图", "type": "streamableHttp", "baseUrl": "https://a.example", "isActive": false, "timeout": "7200", "disabledTools": ["x"]}`,

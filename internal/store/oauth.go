@@ -6,9 +6,6 @@ import (
 	"magpie/internal/secret"
 )
 
-// LoginsTopic is notified when the owner signs in to an upstream, or out of it.
-const LoginsTopic = "logins"
-
 func loginKey(server string) string { return "login:" + server }
 
 // Login returns the OAuth grant kept for an upstream, or "".
@@ -19,11 +16,7 @@ func (s *Store) Login(ctx context.Context, server string) (secret.String, error)
 
 // SetLogin keeps a new grant for an upstream. An empty one signs out.
 func (s *Store) SetLogin(ctx context.Context, server string, grant secret.String) error {
-	if err := s.SetSetting(ctx, loginKey(server), grant.Reveal()); err != nil {
-		return err
-	}
-	s.Notify(ctx, LoginsTopic)
-	return nil
+	return s.SetSetting(ctx, loginKey(server), grant.Reveal())
 }
 
 // RenewLogin replaces the grant old, unless the owner has signed in or out since it was read.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"magpie/internal/gateway/oauth/oauthtest"
 	"magpie/internal/store/storetest"
@@ -66,6 +67,12 @@ func TestLifeOfALogin(t *testing.T) {
 	expect(t, running, u.URL, LoginNeeded)
 	signIn(t, u)
 	expect(t, running, u.URL, "")
+
+	if err := u.Store.SetLogin(t.Context(), u.Name, ""); err != nil {
+		t.Fatal(err)
+	}
+	running.(*transport).held.Load().since = time.Now().Add(-2 * rereadAfter)
+	expect(t, running, u.URL, LoginNeeded)
 }
 
 func TestRefreshesBeforeBeingRefused(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -23,8 +24,22 @@ func (u Upstream) Transport(base http.RoundTripper) http.RoundTripper {
 type transport struct {
 	Upstream
 	base     http.RoundTripper
-	held     atomic.Pointer[grant]
+	held     atomic.Pointer[heldGrant]
 	renewing singleflight.Group
+}
+
+// rereadAfter is how soon a running magpie notices that the owner has signed out, or in as another.
+const rereadAfter = 5 * time.Second
+
+type heldGrant struct {
+	grant
+	since time.Time
+}
+
+func (t *transport) hold(g grant) *heldGrant {
+	held := &heldGrant{g, time.Now()}
+	t.held.Store(held)
+	return held
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -61,14 +76,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // current returns the best grant at hand, and why there is no better one. Even then it is worth
 // trying: the token may have a minute left, or the upstream may need none.
 func (t *transport) current(ctx context.Context) (grant, error) {
-	if t.held.Load() == nil {
+	held := t.held.Load()
+	if held == nil || time.Since(held.since) > rereadAfter {
 		g, _, err := t.load(ctx)
-		if err != nil {
+		if err != nil && held == nil {
 			return g, err
+		} else if err != nil {
+			g = held.grant
 		}
-		t.held.CompareAndSwap(nil, &g)
+		held = t.hold(g)
 	}
-	g := *t.held.Load()
+	g := held.grant
 	if !g.due() {
 		return g, nil
 	}
@@ -85,7 +103,7 @@ func (t *transport) replace(ctx context.Context, stale string) (grant, error) {
 		defer cancel()
 		g, err := t.renew(ctx, stale)
 		if err == nil {
-			t.held.Store(&g)
+			t.hold(g)
 		}
 		return g, err
 	})
