@@ -7,6 +7,7 @@ import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from astrbot.api import AstrBotConfig, logger
 
@@ -63,9 +64,15 @@ def adopt_old_settings(config: AstrBotConfig, home: Path) -> None:
         return
     if "servers" not in old and "servers_json" not in old:
         return  # an unrelated plugin has the same name
-    for key, default in config.default_config.items():
-        if key in old and config[key] == default:
-            config[key] = {**default, **old[key]} if isinstance(default, dict) else old[key]
+    _adopt(config, old, config.schema)
     config.save_config()
     done.touch()
     logger.warning(f"Took over the settings of {OLD_PLUGIN}. Disable that plugin: both answer /mcp.")
+
+
+def _adopt(settings: dict[str, Any], old: dict[str, Any], schema: dict[str, Any]) -> None:
+    for key in schema.keys() & old.keys():
+        if schema[key]["type"] == "object":
+            _adopt(settings[key], old[key], schema[key]["items"])
+        elif settings[key] == schema[key].get("default", []):
+            settings[key] = old[key]
