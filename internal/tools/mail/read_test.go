@@ -86,7 +86,7 @@ func TestSearchDoesNotTrustTheServer(t *testing.T) {
 		},
 	} {
 		p := newProvider(t, true)
-		p.search = quirk
+		p.locked(func() { p.search = quirk })
 		p.receive(inbox, "From: 张三 <zhang@example.com>|Subject: 一月报销|Date: Sun, 4 Jan 2026 16:30:00 +0000||Invoice attached")
 		p.receive(inbox, "From: li@example.com|Subject: 周报|Date: Sun, 4 Jan 2026 15:30:00 +0000||报销已批准", imap.FlagSeen)
 		p.receive(inbox, "From: li@example.com|Subject: =?gbk?B?xOO6ww==?=||nothing")
@@ -110,7 +110,7 @@ func TestSearchDoesNotTrustTheServer(t *testing.T) {
 
 func TestSearchSaysHowFarItLooked(t *testing.T) {
 	p := newProvider(t, true)
-	p.search = func(c *imap.SearchCriteria) error { *c = imap.SearchCriteria{}; return nil }
+	p.locked(func() { p.search = func(c *imap.SearchCriteria) error { *c = imap.SearchCriteria{}; return nil } })
 	p.receive(inbox, "Subject: needle||")
 	for range maxExamined {
 		p.receive(inbox, "Subject: hay||")
@@ -168,7 +168,7 @@ func TestCheck(t *testing.T) {
 	}
 
 	p := newProvider(t, true)
-	p.replies = map[string]string{"AUTH": "535 " + gbkHello + " wrong-password"}
+	p.locked(func() { p.replies = map[string]string{"AUTH": "535 " + gbkHello + " wrong-password"} })
 	p.opts.Password = "wrong-password"
 	if got := outcome(p); strings.Count(got, "授权码") != 2 || !strings.Contains(got, "535 你好 ***") {
 		t.Errorf("a wrong password: %s", got)
@@ -186,7 +186,7 @@ func TestCheck(t *testing.T) {
 func TestOnlyThisMachineMayGoUnencrypted(t *testing.T) {
 	p := newProvider(t, false)
 	p.serveIMAP(false, nil)
-	p.replies = map[string]string{"EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 welcome"}
+	p.locked(func() { p.replies = map[string]string{"EHLO": "250-hello\r\n250 AUTH PLAIN", "AUTH": "235 welcome"} })
 	if got := fmt.Sprint(New(p.opts).Check(t.Context())); strings.Count(got, "<nil>") != 2 {
 		t.Errorf("on loopback: %s", got)
 	}

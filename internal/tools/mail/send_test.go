@@ -109,7 +109,7 @@ func TestSendOutcomes(t *testing.T) {
 		{".", "", tool.Unknown, "do not send it again", 1},
 	} {
 		p := newProvider(t, true)
-		p.replies = map[string]string{c.command: c.reply}
+		p.locked(func() { p.replies = map[string]string{c.command: c.reply} })
 		contains(t, p.tools().Fail(c.code, "mail_send", letter(args{"cc": "b@example.com"})), c.message)
 		if got := len(p.outbox()); got != c.handedOver {
 			t.Errorf("%s: handed over %d times", c.message, got)

@@ -38,12 +38,10 @@ type provider struct {
 	user *imapmemserver.User
 	tls  *tls.Config
 
-	// Set these before the first call.
+	mu      sync.Mutex                       // guards the rest
 	search  func(*imap.SearchCriteria) error // may change or refuse a search
 	replies map[string]string                // SMTP replies by the start of a command; "" hangs up
-
-	mu   sync.Mutex // guards sent
-	sent []sentMail
+	sent    []sentMail
 }
 
 type sentMail struct {
@@ -121,10 +119,15 @@ func (p *provider) receive(folder, mail string, flags ...imap.Flag) {
 	p.check(err)
 }
 
-func (p *provider) outbox() []sentMail {
+func (p *provider) locked(do func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.sent
+	do()
+}
+
+func (p *provider) outbox() (sent []sentMail) {
+	p.locked(func() { sent = p.sent })
+	return sent
 }
 
 type tappedListener struct{ net.Listener }
@@ -172,7 +175,8 @@ func (s *quirkySession) Fetch(w *imapserver.FetchWriter, set imap.NumSet, option
 }
 
 func (s *quirkySession) Search(kind imapserver.NumKind, criteria *imap.SearchCriteria, options *imap.SearchOptions) (*imap.SearchData, error) {
-	if quirk := s.provider.search; quirk != nil {
+	var quirk func(*imap.SearchCriteria) error
+	if s.provider.locked(func() { quirk = s.provider.search }); quirk != nil {
 		if err := quirk(criteria); err != nil {
 			return nil, err
 		}
@@ -183,8 +187,10 @@ func (s *quirkySession) Search(kind imapserver.NumKind, criteria *imap.SearchCri
 func (p *provider) serveSMTP(conn net.Conn) {
 	defer conn.Close()
 	talk := textproto.NewConn(conn)
+	var replies map[string]string
+	p.locked(func() { replies = p.replies })
 	say := func(command, reply string) bool {
-		for start, instead := range p.replies {
+		for start, instead := range replies {
 			if strings.HasPrefix(command, start) {
 				reply = instead
 			}
@@ -217,9 +223,8 @@ func (p *provider) serveSMTP(conn net.Conn) {
 			if err != nil {
 				return
 			}
-			p.mu.Lock()
-			line, p.sent = ".", append(p.sent, sentMail{to, data})
-			p.mu.Unlock()
+			p.locked(func() { p.sent = append(p.sent, sentMail{to, data}) })
+			line = "."
 		case line == "RSET" || line == "QUIT":
 			reply = "\x00\x00\x00\x1a\x00\x00\x00" // as QQ Mail does
 		}
