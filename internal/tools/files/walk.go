@@ -36,7 +36,7 @@ func compileGlob(pattern, start string, includeHidden bool) (glob, error) {
 	if strings.Contains(pattern, "{") {
 		forms = append(forms, "{", "(?:", ",", "|", "}", ")")
 	}
-	for _, special := range strings.Split(`\.+()|^$}`, "") {
+	for special := range strings.SplitSeq(`\.+()|^$}`, "") {
 		forms = append(forms, special, `\`+special)
 	}
 	// A name such as "[2024] report.txt" also matches itself.
