@@ -15,7 +15,7 @@ import (
 const (
 	// holdBack is how long messages wait for a link over which to read those before them.
 	holdBack    = 30 * time.Second
-	pageTimeout = 10 * time.Second
+	pageTimeout = 5 * time.Second
 )
 
 // ownerLane commits the allowed senders' messages in order, with what was missed filled in first.

@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -103,8 +105,22 @@ type Offline struct{ onebot.Status }
 
 func (o *Offline) Error() string { return fmt.Sprintf("QQ is not online (%s): %s", o.State, o.Detail) }
 
+// Check is [Bridge.Connect], but asks NapCat afresh where that could make a difference.
+func (b *Bridge) Check(ctx context.Context) (onebot.Status, error) {
+	if l := b.held.Load(); l != nil {
+		l.client.Refresh(ctx)
+	}
+	return b.Connect(ctx)
+}
+
 func (b *Bridge) online(ctx context.Context) error {
-	status, err := b.Connect(ctx)
+	if status, _ := b.Status(ctx); status.State == onebot.Online {
+		return nil
+	}
+	return offline(b.Check(ctx))
+}
+
+func offline(status onebot.Status, err error) error {
 	if err == nil && status.State != onebot.Online {
 		return &Offline{status}
 	}
@@ -117,9 +133,35 @@ func (b *Bridge) Send(ctx context.Context, letter inbox.Letter) (inbox.Outcome, 
 	if err := b.online(ctx); err != nil {
 		return inbox.Outcome{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, letter.Patience)
+	sending, cancel := context.WithTimeout(ctx, letter.Patience)
 	defer cancel()
-	return b.Outbox.Send(ctx, letter)
+	var lost error
+	stop := background(ctx, func(ctx context.Context) {
+		lost = b.untilOffline(ctx)
+		cancel()
+	})
+	outcome, err := b.Outbox.Send(sending, letter)
+	if stop(); err == nil && lost != nil && outcome.Failed == outcome.Parts {
+		err = lost
+	}
+	return outcome, err
+}
+
+// untilOffline waits until ctx ends or the link has been down for more than a blink, and then says why.
+func (b *Bridge) untilOffline(ctx context.Context) error {
+	for wasDown := false; ; {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil
+		}
+		status, _ := b.Status(ctx) // the send itself meets a failing store
+		down := status.State != onebot.Online && status.Detail != ""
+		if down && wasDown {
+			return &Offline{status}
+		}
+		wasDown = down
+	}
 }
 
 // Call runs an action that says nothing in a chat. It fails as a [onebot.Client] does, or with [*Offline].
@@ -130,7 +172,11 @@ func (b *Bridge) Call(ctx context.Context, request onebot.Request) (jsontext.Val
 	}
 	if l := b.held.Load(); l != nil {
 		if lease, held, _ := b.store.Holder(ctx, linkLease); held && lease.Fence == l.lease.Fence {
-			return l.client.Call(ctx, request)
+			data, err := l.client.Call(ctx, request)
+			if errors.Is(err, onebot.ErrDown) {
+				err = cmp.Or(offline(b.Check(ctx)), err)
+			}
+			return data, err
 		}
 	}
 	outcome, err := b.Send(ctx, inbox.Letter{Requests: []onebot.Request{request}, Patience: b.Options().Link.Timeout + 10*time.Second})

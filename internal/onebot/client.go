@@ -63,13 +63,15 @@ type Client struct {
 	mu     sync.Mutex // guards the rest, and orders calls of Changed
 	status Status
 	wire   Caller // nil unless the status is linked
+	// probed is closed, and replaced, when a probe ends.
+	probed chan struct{}
 	// eventFault says why posted events do not get through, though actions may.
 	eventFault string
 }
 
 // New makes a client. It does nothing until [Client.Run].
 func New(opts Options, handler Handler) *Client {
-	return &Client{opts: opts, handler: handler, recheck: make(chan struct{}, 1), status: Status{State: Connecting}}
+	return &Client{opts: opts, handler: handler, recheck: make(chan struct{}, 1), probed: make(chan struct{}), status: Status{State: Connecting}}
 }
 
 // Run keeps the link up until ctx ends.
@@ -123,12 +125,33 @@ func (c *Client) Call(ctx context.Context, request Request) (jsontext.Value, err
 	defer cancel()
 	data, err := wire.Call(ctx, request)
 	if errors.Is(err, ErrDown) || errors.Is(err, ErrBroke) {
-		select {
-		case c.recheck <- struct{}{}:
-		default:
-		}
+		c.hurry()
 	}
 	return data, err
+}
+
+func (c *Client) hurry() {
+	select {
+	case c.recheck <- struct{}{}:
+	default:
+	}
+}
+
+// Refresh asks NapCat now if the status may be out of date, and waits a moment for the answer.
+// An open socket needs no asking, and one that NapCat has to open allows none.
+func (c *Client) Refresh(ctx context.Context) {
+	c.mu.Lock()
+	probed, linked := c.probed, c.status.Linked()
+	c.mu.Unlock()
+	if c.opts.URL == "" || linked && c.opts.Streams() {
+		return
+	}
+	c.hurry()
+	select {
+	case <-probed:
+	case <-time.After(lastRetry):
+	case <-ctx.Done():
+	}
 }
 
 // uploadTime is what NapCat itself allows for media, a second for each 256 KiB.
@@ -157,6 +180,7 @@ func (c *Client) keep(ctx context.Context, session func(context.Context) error) 
 		select {
 		case <-ctx.Done():
 			return
+		case <-c.recheck:
 		case <-time.After(pause):
 		}
 	}
@@ -207,10 +231,13 @@ func (c *Client) probe(ctx context.Context, wire Caller) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, c.opts.Timeout))
 	defer cancel()
 	health, err := Ask[Health](ctx, wire, "get_status", nil)
-	if err != nil {
+	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
 		return Status{}, err
 	}
-	online := health.Online == nil || *health.Online
+	online := c.Status().State != LoggedOut // where a server cannot tell, its events have the last word
+	if health.Online != nil {
+		online = *health.Online
+	}
 	login, err := Ask[Member](ctx, wire, "get_login_info", nil)
 	if _, refused := errors.AsType[*Refusal](err); err != nil && (online || !refused) {
 		return Status{}, err
@@ -232,6 +259,8 @@ func (c *Client) set(status Status, wire Caller) {
 		c.wire = wire
 	}
 	c.change(status)
+	close(c.probed)
+	c.probed = make(chan struct{})
 }
 
 // amend changes the status only if the link is in the given condition.

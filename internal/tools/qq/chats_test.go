@@ -131,3 +131,30 @@ func TestQQMCPServerVariablesAloneReachEveryChat(t *testing.T) {
 	w.env["QQ_ALLOWED_SENDERS"] = Owner.String()
 	equal(t, w.start(app.Serve).call("qq_list_groups", "")["total"], "0")
 }
+
+func TestStatusOverHTTPIsCurrent(t *testing.T) {
+	t.Parallel()
+	w := prepare(t, HTTP, "ONEBOT_LISTEN=").start(app.Serve).reach(onebot.Online)
+	w.SetOnline(false)
+	w.reach(onebot.LoggedOut).SetOnline(true)
+	w.call("qq_list_groups", "")
+	probes := len(w.Calls("get_status"))
+	w.call("qq_get_bot_status", "")
+	w.await("a probe", func() bool { return len(w.Calls("get_status")) > probes })
+	w.SetAway(true)
+	contains(t, w.reach(onebot.Unreachable).fail(qq.RequestFailed, "qq_get_bot_status", ""), "NapCat is running")
+}
+
+func TestSendGivesUpWhenTheLinkGoes(t *testing.T) {
+	t.Parallel()
+	w := prepare(t, Forward)
+	w.write("config.yaml", "qq: {pace: 1h}")
+	w = w.start(app.Serve).reach(onebot.Online)
+	w.call("qq_send_group_message", `{"group_id":%d,"message":"first"}`, Group)
+	go func() {
+		w.await("the second", func() bool { queued, _ := w.app.QQ().Queued(t.Context()); return queued == 1 })
+		w.SetAway(true)
+	}()
+	contains(t, w.fail(qq.RequestFailed, "qq_send_group_message", `{"group_id":%d,"message":"second"}`, Group), "unreachable")
+	equal(t, w.call("qq_status", "")["queued_sends"], "0")
+}

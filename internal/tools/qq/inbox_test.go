@@ -202,9 +202,10 @@ func TestSharedIDsAndRepeatsAreToldApart(t *testing.T) {
 	collision := w.Compose(onebot.PrivateChat(Owner), Owner, onebot.Text("b"))
 	collision.MessageID, collision.Time = first.MessageID, first.Time
 	w.Post(collision)
+	equal(t, w.receive(2), "[a b]")
 	first.Time += 2 // as a server would that dates events by its own clock
 	w.Post(first)
-	equal(t, w.drain(), "[a b]")
+	equal(t, w.drain(), "[]")
 }
 
 func TestFirstPollFindsWhatCameMeanwhile(t *testing.T) {

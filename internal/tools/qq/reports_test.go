@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -169,7 +170,9 @@ func TestGroupJoinedByNoOneStaysSilentUntilAllowed(t *testing.T) {
 	}
 	asked := w.Mention(NewGroup, Owner, "hello")
 	w.await("the reason", func() bool {
-		return w.because(bridge.GroupNotAllowed).MessageID == asked.MessageID || len(w.unanswered()) == 2
+		return slices.ContainsFunc(w.unanswered(), func(u bridge.Unanswered) bool {
+			return u.MessageID == asked.MessageID && u.Reason == bridge.GroupNotAllowed
+		})
 	})
 	equal(t, len(w.Sent()), "0")
 

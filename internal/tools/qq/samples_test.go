@@ -113,7 +113,9 @@ func TestSampleEvents(t *testing.T) {
 func (w *world) observe() (got outcome) {
 	// Each lane works in order, so a last message through it shows that it is done.
 	w.chat(Group, "the end")
-	w.Say(Owner, "the end")
+	last := w.Compose(onebot.PrivateChat(Owner), Owner, onebot.Text("the end"))
+	last.Time = 1790000200 // as old as the samples, so that history cannot bring it ahead of them
+	w.Post(last)
 	w.await("both lanes", func() bool {
 		entries, _ := w.app.QQ().Inbox.List(w.t.Context(), 0, 1)
 		return len(w.search("the end")) == 2 && len(entries) == 1 && entries[0].Text == "the end"

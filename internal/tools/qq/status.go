@@ -33,7 +33,7 @@ type statusOut struct {
 }
 
 func (s *service) status(ctx context.Context, in statusIn) (out statusOut, err error) {
-	if out.Status, err = s.bridge.Connect(ctx); err != nil {
+	if out.Status, err = s.bridge.Check(ctx); err != nil {
 		return out, err
 	}
 	if out.Attached, err = s.bridge.Desk.Renew(ctx, s.host(ctx)); err != nil {
@@ -75,7 +75,7 @@ type botStatusOut struct {
 
 // botStatus fails when NapCat cannot be asked, as QQ-MCP-Server's does.
 func (s *service) botStatus(ctx context.Context, _ struct{}) (botStatusOut, error) {
-	status, err := s.bridge.Connect(ctx)
+	status, err := s.bridge.Check(ctx)
 	if err == nil && !status.Linked() {
 		err = &bridge.Offline{Status: status}
 	}
