@@ -70,7 +70,7 @@ func hybrid() {
 	subsection("Ranking with a model", "nDCG@10 with "+model+` behind a loopback endpoint.
 "Vectors" ranks whole texts by exact cosine. The target is to come within .01 of the better half.`)
 	cmd := exec.Command(filepath.Join(testenv.Program(harness.T, "embedder"), "bin", "python"), filepath.Join(testenv.Root(harness.T), "bench", "kb", "embedder.py"), model)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1"), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "HF_HUB_DISABLE_TELEMETRY=1", "OMP_NUM_THREADS=1"), os.Stderr
 	port := bufio.NewReader(harness.Must(cmd.StdoutPipe()))
 	harness.Check(cmd.Start())
 	defer cmd.Process.Kill() //nolint:errcheck // it may have ended

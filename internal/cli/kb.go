@@ -166,10 +166,7 @@ func (c *cli) kbListCommand() *cobra.Command {
 			table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "ID\tUPDATED\tSCOPE\tCHARS\tDOCUMENT") // wide characters would upset any later column
 			for _, d := range page.Documents {
-				about := cmp.Or(d.Title, d.Preview) + " (" + d.Source + ")"
-				for _, tag := range d.Tags {
-					about += " #" + tag
-				}
+				about := strings.Join(append([]string{cmp.Or(d.Title, d.Preview) + " (" + d.Source + ")"}, d.Tags...), " #")
 				fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%s\n", d.ID, day(d.Updated), d.Scope, d.Chars, oneLine(about))
 			}
 			if next := page.Offset + len(page.Documents); next < page.Total {

@@ -38,11 +38,11 @@ func TestSectionsKeepTheirHeadingsAndOverlapOnlyWithin(t *testing.T) {
 		{Text: "Wait. Afterwards restart the machine.\n\n", Overlap: 6, Heading: "Guide > Windows"},
 		{Text: "# Help\n\nWrite to us."},
 	}
-	var whole string
+	var whole strings.Builder
 	for _, c := range want {
-		whole += c.Text[c.Overlap:]
+		whole.WriteString(c.Text[c.Overlap:])
 	}
-	if diff := cmp.Diff(want, slices.Collect(Split(whole, 64, 10))); diff != "" {
+	if diff := cmp.Diff(want, slices.Collect(Split(whole.String(), 64, 10))); diff != "" {
 		t.Error(diff)
 	}
 }

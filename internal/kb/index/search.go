@@ -167,8 +167,8 @@ func (s *Segment) search(steps []step, lists []postings, set Set, norm keyword.N
 // offer offers top the slots in set that score floor or more, and more than nothing.
 func (s *Segment) offer(top *Top, scores []float32, set Set, floor float32) {
 	floor = max(floor, math.SmallestNonzeroFloat32)
-	for w := len(set) - 1; w >= 0; w-- { // the newest first, since they win ties
-		for word := reaching(floor, scores[w<<6:], set[w]); word != 0; word &= word - 1 {
+	for w, admitted := range slices.Backward(set) { // the newest first, since they win ties
+		for word := reaching(floor, scores[w<<6:], admitted); word != 0; word &= word - 1 {
 			slot := w<<6 | bits.TrailingZeros64(word)
 			top.Offer(Hit{ID: s.ids[slot], Score: scores[slot]})
 			floor = max(floor, top.Floor())
