@@ -53,7 +53,7 @@ func outcome(topic string, err error, fine string) []Finding {
 // in to QQ and mail, and sends one small request to the model, the embedder and the search.
 func (a *App) Doctor(ctx context.Context) []Finding {
 	checks := []func(context.Context) []Finding{
-		a.checkConfig, a.checkStorage, a.checkUpstreams, a.checkQQ, a.checkModel, a.checkEmbeddings, a.checkSearch,
+		a.checkConfig, a.checkStorage, a.checkUpstreams, a.checkQQ, a.checkModel, a.checkEmbeddings, a.checkSearch, a.checkMail,
 	}
 	results := make([][]Finding, len(checks))
 	ctx, cancel := context.WithTimeout(ctx, checkPatience)
@@ -168,6 +168,16 @@ func (a *App) checkSearch(ctx context.Context) []Finding {
 	findings := outcome("search", err, fmt.Sprintf("%s gave %d results", found.Provider, found.Count))
 	for _, note := range found.Notes {
 		findings = append(findings, Finding{Topic: "search", Verdict: Risky, Detail: note})
+	}
+	return findings
+}
+
+func (a *App) checkMail(ctx context.Context) (findings []Finding) {
+	if !a.Config().Services.Mail.Enabled {
+		return []Finding{{"mail", NotUsed, "not set up", "fill in services.mail"}}
+	}
+	for _, server := range a.CheckMail(ctx) {
+		findings = append(findings, outcome("mail", server.Err, fmt.Sprintf("signed in to %s (%s)", server.Address, server.Protocol))...)
 	}
 	return findings
 }
