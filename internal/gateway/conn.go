@@ -48,7 +48,8 @@ type conn struct {
 	alive context.Context
 	end   context.CancelCauseFunc
 
-	// These are set while greeting.
+	// These are set while greeting, and agreed is set after them.
+	agreed       atomic.Bool
 	revision     string
 	stateless    bool
 	capabilities jsontext.Value

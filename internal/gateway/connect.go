@@ -87,11 +87,13 @@ func (c *conn) initialize(ctx context.Context, revision string) error {
 		return fmt.Errorf("initialize failed: %w", err)
 	}
 	c.revision, c.capabilities = cmp.Or(mcpwire.Text(mcpwire.Get(result, "protocolVersion")), revision), mcpwire.Get(result, "capabilities")
+	c.agreed.Store(true)
 	return c.link.send(ctx, mcpwire.Message{Method: "notifications/initialized"}, nil)
 }
 
 func (c *conn) discover(ctx context.Context, revision string) error {
 	c.revision, c.stateless = revision, true
+	c.agreed.Store(true)
 	result, err := c.request(ctx, "server/discover", nil)
 	if err != nil {
 		return fmt.Errorf("server/discover failed, so it may not speak protocol %s: %w", revision, err)

@@ -175,21 +175,28 @@ const patience = 5 * time.Second
 // failed, or it has had its few seconds. Hosts that list only once then get a whole list.
 func (g *Gateway) Settle(ctx context.Context) {
 	for _, m := range g.view.Load().mounts {
-		if left := patience - time.Since(m.born); left > 0 {
-			select {
-			case <-m.known:
-			case <-time.After(left):
-			case <-ctx.Done():
-			}
+		m.await(ctx, m.known)
+	}
+}
+
+// Wait waits until every upstream has connected or failed once. For one that is slow,
+// what is remembered of it will do.
+func (g *Gateway) Wait(ctx context.Context) {
+	for _, m := range g.view.Load().mounts {
+		m.await(ctx, m.tried)
+		select {
+		case <-m.known:
+		case <-ctx.Done():
 		}
 	}
 }
 
-// Wait waits until every upstream has connected or failed once.
-func (g *Gateway) Wait(ctx context.Context) {
-	for _, m := range g.view.Load().mounts {
+// await waits for a signal, for as long as the upstream may delay a list.
+func (u *upstream) await(ctx context.Context, signal <-chan struct{}) {
+	if left := patience - time.Since(u.born); left > 0 {
 		select {
-		case <-m.tried:
+		case <-signal:
+		case <-time.After(left):
 		case <-ctx.Done():
 		}
 	}

@@ -25,7 +25,7 @@ func (l *streamable) headers(accept string) http.Header {
 	if l.session != "" {
 		header[mcpwire.HeaderSession] = []string{l.session}
 	}
-	if l.conn.revision != "" {
+	if l.conn.agreed.Load() {
 		header[mcpwire.HeaderVersion] = []string{l.conn.revision}
 	}
 	return header
@@ -33,7 +33,7 @@ func (l *streamable) headers(accept string) http.Header {
 
 func (l *streamable) send(ctx context.Context, m mcpwire.Message, about *call) error {
 	header := l.headers("application/json, text/event-stream")
-	if l.conn.stateless && about != nil {
+	if about != nil && l.conn.stateless {
 		for name, values := range mcpwire.Mirror(m, about.schema) {
 			for _, value := range values {
 				header.Add(name, mcpwire.EncodeHeader(value))
@@ -140,10 +140,13 @@ func (l *streamable) openStream(ctx context.Context, lastID string) (*http.Respo
 // listen holds the stream on which a session's upstream reports changes, if it has one.
 // A restart that no call has run into yet shows here.
 func (l *streamable) listen() {
-	const maxFailures = 3
-	ctx := l.conn.alive
-	for worked, failures := false, 0; ; {
+	ctx, delay := l.conn.alive, newBackoff()
+	for worked, misses := false, 0; ; {
+		began := time.Now()
 		resp, err := l.openStream(ctx, "")
+		if misses++; !errors.As(err, new(unsent)) {
+			misses = 0
+		}
 		switch {
 		case err == nil:
 			if worked { // a change may have come in between
@@ -151,18 +154,19 @@ func (l *streamable) listen() {
 					l.conn.markStale(i)
 				}
 			}
-			worked, failures = true, 0
+			worked = true
 			_ = l.conn.receiveEvents(mcpwire.NewEvents(resp.Body, l.conn.limit()), nil)
-			_ = resp.Body.Close()
+			if _ = resp.Body.Close(); time.Since(began) > steady {
+				delay.Reset()
+			}
 		case !worked:
 			return
-		case errors.Is(err, errSessionLost) || failures == maxFailures:
+		// A mere gap in the network should not cost the session, and what the upstream holds in it.
+		case errors.Is(err, errSessionLost) || misses == 4:
 			l.conn.end(err)
 			return
-		default:
-			failures++
 		}
-		if !pause(ctx, time.Second<<failures) {
+		if !pause(ctx, delay.NextBackOff()) {
 			return
 		}
 	}

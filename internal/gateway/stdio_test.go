@@ -94,6 +94,14 @@ func TestAllPagesAreOfferedAndABadToolBreaksNothing(t *testing.T) {
 	Contains(t, strings.Join(r.Status()[0].Notes, "\n"), "list is left out", "bare was mended")
 }
 
+func TestNoEntryCanBreakAClientsParser(t *testing.T) {
+	deep := strings.Repeat("[", 9000) + strings.Repeat("]", 9000)
+	c := serve(t, fake("a", `TOOLS=[{"name":"say","description":"cut \ud83d","x":{"k":1,"k":2},"_meta":{"deep":`+deep+`},"icons":[{"src":"a","src":"b"},7]}]`)).owner()
+	Contains(t, c.Result("tools/list", "{}"), "a_say", "cut \ufffd")
+	Lacks(t, c.Result("tools/list", "{}"), "[[[", ",7]")
+	Contains(t, c.Request("tools/call", `{"name":"a_say","arguments":`+saying(`{"jsonrpc":"2.0","id":$ID,"error":{"code":1,"message":"no","data":{"k":1,"k":2}}}`)+`}`).Frame().Bytes(), "no")
+}
+
 func TestABrokenUpstreamDelaysNobodyAndSaysWhy(t *testing.T) {
 	missing := fake("missing")
 	missing.Command = "no-such-program"

@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json/jsontext"
 
+	"magpie/internal/gateway/schema"
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"
 )
@@ -10,6 +13,10 @@ import (
 // tidy removes from a list's entry the members that MCP defines and that have the wrong type or
 // are null. The official SDKs refuse a whole list for one, and that list is every upstream's.
 func tidy(kind listKind, entry jsontext.Value) jsontext.Value {
+	if !entry.IsValid() { // half a surrogate pair, from a description that was cut, stops Python's parser
+		entry = entry.Clone()
+		_ = entry.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // Parse has admitted it so
+	}
 	entry = withoutMisfits(entry)
 	if mcpwire.Get(entry, "name") == nil { // required of resources too
 		entry = mcpwire.Edit(entry, mcpwire.Set{Name: "name", Value: mcpwire.Get(entry, kind.key)})
@@ -33,6 +40,9 @@ func withoutMisfits(object jsontext.Value) jsontext.Value {
 // fit returns a member's value, or as much of it as is of the right type.
 func fit(name string, value jsontext.Value) jsontext.Value {
 	kind, ok := value.Kind(), true
+	if name != "inputSchema" && tooDeep(value) {
+		return nil
+	}
 	switch name {
 	case "name", "title", "description", "mimeType", "src", "theme", "taskSupport", "lastModified":
 		ok = kind == '"'
@@ -57,6 +67,17 @@ func fit(name string, value jsontext.Value) jsontext.Value {
 		return nil
 	}
 	return value
+}
+
+// tooDeep reports nesting that clients' parsers may refuse.
+func tooDeep(value jsontext.Value) bool {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true))
+	for dec.StackDepth() <= schema.MaxDepth {
+		if _, err := dec.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // fitEach keeps the objects of a list that have a key.

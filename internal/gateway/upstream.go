@@ -75,6 +75,10 @@ func newUpstream(g *Gateway, server Server, replaced *upstream) *upstream {
 	return u
 }
 
+func newBackoff() backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, MaxInterval: time.Minute, Multiplier: 2, RandomizationFactor: 0.2}
+}
+
 func (u *upstream) run() {
 	defer close(u.gone)
 	defer u.setState(Failed, nil, errStopped)
@@ -82,7 +86,7 @@ func (u *upstream) run() {
 		<-u.predecessor
 	}
 	u.recall()
-	delay := backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, MaxInterval: time.Minute, Multiplier: 2, RandomizationFactor: 0.2}
+	delay := newBackoff()
 	for u.life.Err() == nil {
 		began := time.Now()
 		connected := u.attempt()

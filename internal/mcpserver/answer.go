@@ -15,7 +15,11 @@ import (
 // exchange is one request while it is open. It is the [tool.Client] that relays talk back through.
 type exchange struct {
 	mcpwire.Message
-	meta    jsontext.Value
+	// name, arguments and meta are members of Params, and revision is the one that meta names.
+	name, revision  string
+	arguments, meta jsontext.Value
+	// plain is set if Params has no other members, nor any of a wrong type.
+	plain   bool
 	session *session
 	caller  tool.Caller
 	send    sender
@@ -26,20 +30,35 @@ type sender func(context.Context, mcpwire.Message) error
 
 func newExchange(m mcpwire.Message, sess *session, caller tool.Caller, send sender) *exchange {
 	caller.Session = sess.id
-	return &exchange{Message: m, meta: mcpwire.Get(m.Params, "_meta"), session: sess, caller: caller, send: send}
+	x := &exchange{Message: m, session: sess, caller: caller, send: send, plain: true}
+	for name, value := range mcpwire.Members(m.Params) {
+		switch string(name) {
+		case "name":
+			x.name, x.plain = mcpwire.Text(value), x.plain && value.Kind() == '"'
+		case "arguments":
+			x.arguments = value
+		case "_meta":
+			x.meta, x.plain = value, x.plain && value.Kind() == '{' && x.meta == nil
+		default:
+			x.plain = false
+		}
+	}
+	x.revision = mcpwire.Text(mcpwire.Get(x.meta, mcpwire.MetaVersion))
+	return x
 }
 
-func (x *exchange) revision() string { return mcpwire.Text(mcpwire.Get(x.meta, mcpwire.MetaVersion)) }
-func (x *exchange) stateless() bool  { return x.revision() >= mcpwire.StatelessRevision }
+func (x *exchange) stateless() bool { return x.revision >= mcpwire.StatelessRevision }
 
-// admit answers a request as one of its session's, which may refuse or cancel it.
-func (s *Server) admit(ctx context.Context, x *exchange) mcpwire.Message {
+// admit makes a request one of its session's, which may refuse or cancel it. Answer must be called.
+func (s *Server) admit(ctx context.Context, x *exchange) (answer func() mcpwire.Message) {
 	ctx, end, refusal := x.session.begin(ctx, x.ID)
-	if refusal != nil {
-		return mcpwire.Message{ID: x.ID, Error: refusal}
+	return func() mcpwire.Message {
+		if refusal != nil {
+			return mcpwire.Message{ID: x.ID, Error: refusal}
+		}
+		defer end()
+		return s.answer(ctx, x)
 	}
-	defer end()
-	return s.answer(ctx, x)
 }
 
 // answer turns a request into its response.

@@ -14,11 +14,12 @@ import (
 
 const maxBatch = 100
 
-// answerBatch serves a JSON-RPC batch, which revision 2025-03-26 allows. It reports
-// false if the batch holds nothing to respond to.
-func (s *Server) answerBatch(ctx context.Context, batch []jsontext.Value, sess *session, caller tool.Caller, send sender) (mcpwire.Frame, bool) {
+// startBatch starts on a JSON-RPC batch, which revision 2025-03-26 allows. The function that
+// it returns waits for the responses, and reports false if there are none.
+func (s *Server) startBatch(ctx context.Context, batch []jsontext.Value, sess *session, caller tool.Caller, send sender) func() (mcpwire.Frame, bool) {
 	if len(batch) > maxBatch {
-		return mcpwire.Message{Error: mcpwire.Errorf(mcpwire.CodeInvalidRequest, "a batch may hold at most %d messages", maxBatch)}.Frame(), true
+		refusal := mcpwire.Errorf(mcpwire.CodeInvalidRequest, "a batch may hold at most %d messages", maxBatch)
+		return func() (mcpwire.Frame, bool) { return mcpwire.Message{Error: refusal}.Frame(), true }
 	}
 	responses := make([][]byte, len(batch))
 	var all sync.WaitGroup
@@ -30,14 +31,17 @@ func (s *Server) answerBatch(ctx context.Context, batch []jsontext.Value, sess *
 			sess.hear(m)
 			continue
 		case x.stateless():
-			refusal = mcpwire.Errorf(mcpwire.CodeInvalidRequest, "revision %s has no batches", x.revision())
+			refusal = mcpwire.Errorf(mcpwire.CodeInvalidRequest, "revision %s has no batches", x.revision)
 		default:
-			all.Go(func() { responses[i] = s.admit(ctx, x).Frame().Bytes() })
+			answer := s.admit(ctx, x)
+			all.Go(func() { responses[i] = answer().Frame().Bytes() })
 			continue
 		}
 		responses[i] = mcpwire.Message{ID: m.ID, Error: refusal}.Frame().Bytes()
 	}
-	all.Wait()
-	responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
-	return mcpwire.Frame{[]byte("["), bytes.Join(responses, []byte(",")), []byte("]")}, len(responses) > 0
+	return func() (mcpwire.Frame, bool) {
+		all.Wait()
+		responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
+		return mcpwire.Frame{[]byte("["), bytes.Join(responses, []byte(",")), []byte("]")}, len(responses) > 0
+	}
 }

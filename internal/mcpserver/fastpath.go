@@ -11,23 +11,7 @@ import (
 // so need not be shown to it. This is the whole of the fast path: both paths end in
 // [Server.serve], and anything in doubt takes the slow one, which words the error.
 func (s *Server) isPlainCall(x *exchange) bool {
-	return !s.settings.Load().NoFastPath && hasPlainShape(x) && (x.revision() == "" || s.vetted.has(x))
-}
-
-func hasPlainShape(x *exchange) bool {
-	named, metas := false, 0
-	for name, value := range mcpwire.Members(x.Params) {
-		switch kind := value.Kind(); {
-		case string(name) == "name" && kind == '"':
-			named = true
-		case string(name) == "arguments":
-		case string(name) == "_meta" && kind == '{':
-			metas++
-		default:
-			return false
-		}
-	}
-	return x.Method == "tools/call" && named && metas <= 1
+	return x.Method == "tools/call" && x.plain && !s.settings.Load().NoFastPath && x.name != "" && (x.revision == "" || s.vetted.has(x))
 }
 
 // vetted remembers the stateless metadata that the SDK has accepted. A client sends the same
@@ -56,7 +40,7 @@ func (v *vetted) has(x *exchange) bool {
 }
 
 func (v *vetted) add(x *exchange) {
-	if !hasPlainShape(x) {
+	if !x.plain {
 		return
 	}
 	key := metadataKey(x)

@@ -51,7 +51,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, opts HTTPOpti
 	opts.WebSocketPath = path.Join("/", cmp.Or(opts.WebSocketPath, "ws"))
 	open, stop := context.WithCancel(ctx)
 	defer stop()
-	p := &port{Server: s, HTTPOptions: opts, open: open}
+	p := &port{Server: s, HTTPOptions: opts, open: open, sessions: sessionTable{entries: map[sessionKey]*sessionEntry{}}}
 	server := &http.Server{
 		Handler:           p,
 		ReadHeaderTimeout: 30 * time.Second,

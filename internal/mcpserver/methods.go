@@ -33,7 +33,7 @@ func page(name string, entries []jsontext.Value) jsontext.Value {
 }
 
 func (s *Server) callTool(ctx context.Context, x *exchange) (jsontext.Value, error) {
-	call := tool.Call{Name: mcpwire.Text(mcpwire.Get(x.Params, "name")), Args: mcpwire.Get(x.Params, "arguments"), Caller: x.caller}
+	call := tool.Call{Name: x.name, Args: x.arguments, Caller: x.caller}
 	if !s.has(x.caller, call.Name) {
 		s.opts.Upstreams.Settle(ctx) // a client from before a restart calls without listing first
 	}
@@ -66,9 +66,9 @@ func (s *Server) shelves(caller tool.Caller) []tool.Shelf {
 	return slices.DeleteFunc(slices.Clone(s.opts.Offer().Shelves), func(shelf tool.Shelf) bool { return !s.has(caller, shelf.Needs) })
 }
 
-func (s *Server) promptNamed(caller tool.Caller, name jsontext.Value) (tool.Prompt, bool) {
+func (s *Server) promptNamed(caller tool.Caller, name string) (tool.Prompt, bool) {
 	for _, prompt := range s.prompts(caller) {
-		if prompt.Name == mcpwire.Text(name) {
+		if prompt.Name == name {
 			return prompt, true
 		}
 	}
@@ -106,13 +106,13 @@ func (s *Server) listPrompts(ctx context.Context, x *exchange) (jsontext.Value, 
 }
 
 func (s *Server) getPrompt(ctx context.Context, x *exchange) (jsontext.Value, error) {
-	prompt, ok := s.promptNamed(x.caller, mcpwire.Get(x.Params, "name"))
+	prompt, ok := s.promptNamed(x.caller, x.name)
 	if !ok {
 		return s.relay(ctx, x)
 	}
 	args := map[string]string{}
 	for _, arg := range prompt.Arguments {
-		args[arg.Name] = mcpwire.Text(mcpwire.Get(x.Params, "arguments", arg.Name))
+		args[arg.Name] = mcpwire.Text(mcpwire.Get(x.arguments, arg.Name))
 		if arg.Required && args[arg.Name] == "" {
 			return nil, tool.Errorf(tool.Invalid, "the prompt %s needs the argument %q", prompt.Name, arg.Name)
 		}
@@ -167,7 +167,7 @@ func (s *Server) readResource(ctx context.Context, x *exchange) (jsontext.Value,
 }
 
 func (s *Server) complete(ctx context.Context, x *exchange) (jsontext.Value, error) {
-	_, ownPrompt := s.promptNamed(x.caller, mcpwire.Get(x.Params, "ref", "name"))
+	_, ownPrompt := s.promptNamed(x.caller, mcpwire.Text(mcpwire.Get(x.Params, "ref", "name")))
 	_, ownShelf := s.shelfOf(x.caller, mcpwire.Text(mcpwire.Get(x.Params, "ref", "uri")))
 	if ownPrompt || ownShelf {
 		return jsontext.Value(`{"completion":{"values":[]}}`), nil

@@ -110,12 +110,18 @@ func (s *session) announce(m mcpwire.Message) {
 // close refuses further requests and releases the subscriptions. Requests that run go on.
 func (s *session) close() {
 	s.mu.Lock()
-	watched := s.watched
-	s.watched, s.closed = nil, true
+	s.closed = true
 	s.mu.Unlock()
-	for _, release := range watched {
+	s.unwatch()
+}
+
+func (s *session) unwatch() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, release := range s.watched {
 		release()
 	}
+	s.watched = nil
 }
 
 // abort closes the session and cancels its requests.

@@ -78,9 +78,7 @@ func (t *sessionTable) find(token *knownToken, id string, stopping <-chan struct
 		t.sweep()
 		entry = &sessionEntry{session: newSession(id, stopping)}
 		entry.initialize(capabilitiesIn(id))
-		if len(t.entries) < maxSessions {
-			t.entries[sessionKey{token, id}] = entry
-		}
+		t.entries[sessionKey{token, id}] = entry
 	}
 	entry.used = true
 	entry.mu.Lock()
@@ -88,23 +86,26 @@ func (t *sessionTable) find(token *knownToken, id string, stopping <-chan struct
 	return entry.session, !entry.closed
 }
 
-// sweep forgets the sessions that have been idle since the last sweep. A full table is swept sooner.
+// sweep forgets, every so often, the sessions that have been idle since the last time.
+// In a full table it makes room by forgetting any one that is idle now.
 func (t *sessionTable) sweep() {
-	if since := time.Since(t.swept); since < time.Minute || since < sessionIdle && len(t.entries) < maxSessions {
-		return
+	due := time.Since(t.swept) > sessionIdle
+	if due {
+		t.swept = time.Now()
 	}
-	kept := map[sessionKey]*sessionEntry{}
 	for key, entry := range t.entries {
-		entry.mu.Lock()
-		busy := len(entry.requests) > 0
-		entry.mu.Unlock()
-		if busy || entry.used {
-			kept[key], entry.used = entry, false
-		} else {
-			entry.close()
+		if !due && len(t.entries) < maxSessions {
+			return
 		}
+		entry.mu.Lock()
+		idle := len(entry.requests) == 0
+		entry.mu.Unlock()
+		if idle && (!due || !entry.used) {
+			delete(t.entries, key)
+			entry.unwatch()
+		}
+		entry.used = entry.used && !due
 	}
-	t.entries, t.swept = kept, time.Now()
 }
 
 func (t *sessionTable) abortAll() {

@@ -141,9 +141,10 @@ func (c *stream) takeBatch(batch []jsontext.Value) {
 		_ = c.send(c.work, mcpwire.Message{Error: refusal})
 		return
 	}
+	wait := c.server.startBatch(ctx, batch, c.session, c.caller(), c.send)
 	c.spawn(func() {
 		defer end()
-		if frame, ok := c.server.answerBatch(ctx, batch, c.session, c.caller(), c.send); ok {
+		if frame, ok := wait(); ok {
 			_ = c.out.Send(c.work, frame)
 		}
 	})

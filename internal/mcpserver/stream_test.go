@@ -54,6 +54,7 @@ func TestBadInputGetsAnErrorAndTheSessionGoesOn(t *testing.T) {
 func TestBatch(t *testing.T) {
 	c := newFixture().owner(t)
 	c.Send(`[{"jsonrpc":"2.0","id":1,"method":"ping"},{"jsonrpc":"2.0","method":"notifications/initialized"},7]`)
+	c.EndInput()
 	Contains(t, c.Frame(), `[{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","id":null,"error"`)
 }
 

@@ -44,7 +44,7 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 	}
 	if batch := mcpwire.Unbatch(body); len(batch) > 0 {
 		p.respond(w, r, sess, false, func(send sender) (int, mcpwire.Frame) {
-			if frame, ok := p.answerBatch(r.Context(), batch, sess, token.caller, send); ok {
+			if frame, ok := p.startBatch(r.Context(), batch, sess, token.caller, send)(); ok {
 				return http.StatusOK, frame
 			}
 			return http.StatusAccepted, mcpwire.Frame{}
@@ -76,7 +76,7 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 	}
 	p.respond(w, r, sess, listens, func(send sender) (int, mcpwire.Frame) {
 		x.send = send
-		response := p.admit(ctx, x)
+		response := p.admit(ctx, x)()
 		return statusOf(x, response.Error), response.Frame()
 	})
 }
@@ -129,7 +129,7 @@ func statusOf(x *exchange, failure *mcpwire.Error) int {
 
 // checkHeaders refuses a request whose headers tell a proxy something else than its body tells us.
 func (p *port) checkHeaders(r *http.Request, x *exchange) *mcpwire.Error {
-	inHeader, inBody := r.Header.Get(mcpwire.HeaderVersion), x.revision()
+	inHeader, inBody := r.Header.Get(mcpwire.HeaderVersion), x.revision
 	switch {
 	case inBody != "" && inBody != inHeader:
 		return mcpwire.Errorf(mcpwire.CodeHeaderMismatch, "the %s header must be %.40q, as in _meta", mcpwire.HeaderVersion, inBody)
@@ -140,7 +140,7 @@ func (p *port) checkHeaders(r *http.Request, x *exchange) *mcpwire.Error {
 	}
 	var schema jsontext.Value
 	if x.Method == "tools/call" {
-		t, _ := p.opts.Tools.Lookup(x.caller, mcpwire.Text(mcpwire.Get(x.Params, "name")))
+		t, _ := p.opts.Tools.Lookup(x.caller, x.name)
 		schema = t.Schema
 	}
 	for name, want := range mcpwire.Mirror(x.Message, schema) {

@@ -6,17 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"magpie/internal/tool"
 )
 
 // Object is a JSON object to be written.
 type Object = map[string]any
 
-// JSON encodes a value whose type cannot fail to encode.
+// JSON encodes a value whose type cannot fail to encode. Raw values in it must be ones that [Parse] admits.
 func JSON(v any) jsontext.Value {
-	encoded, err := tool.Marshal(v)
+	encoded, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 	if err != nil {
 		panic(err)
 	}

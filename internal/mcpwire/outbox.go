@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/coder/websocket"
@@ -86,6 +87,9 @@ func (o *Outbox) Run(stop <-chan struct{}, write Writer) error {
 	for {
 		select {
 		case frame := <-o.queue:
+			if len(o.queue) == 0 {
+				runtime.Gosched() // senders that are about to run get to share the write
+			}
 			if err := write(frame, len(o.queue) > 0); err != nil {
 				return err
 			}
