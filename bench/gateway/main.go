@@ -176,7 +176,7 @@ func (r running) stop() {
 func (r running) load(args ...string) Report {
 	return Load(r.home, slices.Concat([]string{
 		"-url", "http://" + r.address + "/mcp", "-bearer", token, "-pid", strconv.Itoa(r.cmd.Process.Pid),
-		"-c", "16", "-warmup", "300ms", "-d", "1s", "-timeout", "30s",
+		"-c", "16", "-warmup", "700ms", "-d", "1s", "-timeout", "30s",
 	}, args)...)
 }
 
