@@ -8,7 +8,7 @@
 //	env:"A,B"                  variables that beat the file; the first that is set wins
 //	fill:"KEY@api.example.com" a general-purpose variable that only fills an empty setting,
 //	                           and with a host, only while the BaseURL beside it is on that host
-//	range:"1,65535"            the numbers allowed
+//	range:"1,65535"            the numbers allowed; not for durations
 //	enum:"a,b"                 the words allowed
 //	restart:"true"             an edit takes effect only at the next start
 //	doc:"text"                 its comment in the examples

@@ -8,6 +8,7 @@ package mail
 import (
 	"cmp"
 	"context"
+	"net"
 	"time"
 
 	"magpie/internal/sandbox"
@@ -41,7 +42,10 @@ type Options struct {
 }
 
 // Service holds the tools.
-type Service struct{ Options }
+type Service struct {
+	Options
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
 
 // New does no I/O. Hosts that are left empty are filled in for the well-known providers.
 func New(opts Options) *Service {
@@ -49,7 +53,7 @@ func New(opts Options) *Service {
 		opts.SMTP.Host, opts.IMAP.Host = "smtp."+provider, "imap."+provider
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, 30*time.Second)
-	return &Service{opts}
+	return &Service{opts, (&net.Dialer{Timeout: opts.Timeout}).DialContext}
 }
 
 // Tools declares the mail tools.

@@ -3,6 +3,7 @@ package mail
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -190,9 +191,12 @@ func TestOnlyThisMachineMayGoUnencrypted(t *testing.T) {
 	if got := fmt.Sprint(New(p.opts).Check(t.Context())); strings.Count(got, "<nil>") != 2 {
 		t.Errorf("on loopback: %s", got)
 	}
-	// Go dials this address as the local system, so it reaches the same listeners, but it is not loopback.
-	p.opts.SMTP.Host, p.opts.IMAP.Host = "0.0.0.0", "0.0.0.0"
-	if got := fmt.Sprint(New(p.opts).Check(t.Context())); strings.Count(got, "offers no encryption") != 2 {
+	p.opts.SMTP.Host, p.opts.IMAP.Host = "mail.test", "mail.test"
+	elsewhere := New(p.opts)
+	elsewhere.dial = func(_ context.Context, network, address string) (net.Conn, error) {
+		return net.Dial(network, strings.Replace(address, "mail.test", "127.0.0.1", 1))
+	}
+	if got := fmt.Sprint(elsewhere.Check(t.Context())); strings.Count(got, "offers no encryption") != 2 {
 		t.Errorf("elsewhere: %s", got)
 	}
 }

@@ -79,7 +79,7 @@ func (s *Service) connect(ctx context.Context, server Server, talk func(net.Conn
 	if err != nil {
 		return err
 	}
-	plain, err := (&net.Dialer{Timeout: s.Timeout}).DialContext(ctx, "tcp", server.address())
+	plain, err := s.dial(ctx, "tcp", server.address())
 	if err != nil {
 		return err
 	}
