@@ -122,7 +122,8 @@ func (x *Index) postings(ctx context.Context, terms []keyword.Term) ([][]posting
 	return all, err
 }
 
-const cacheBytes = 32 << 20
+// The cache grows with the index, to hold the postings of common terms: about a third of all.
+const minCacheBytes, cacheBytesPerEntry = 32 << 20, 320
 
 type cacheKey struct {
 	segment *Segment
@@ -131,9 +132,10 @@ type cacheKey struct {
 
 // cache keeps the postings that queries have read.
 type cache struct {
-	mu    sync.Mutex // guards the rest
-	lists map[cacheKey]postings
-	bytes int
+	mu      sync.Mutex // guards the rest
+	lists   map[cacheKey]postings
+	bytes   int
+	entries int // in all stored segments
 }
 
 func (p postings) footprint() int { return len(p.bitmap) + len(p.entries) + 128 }
@@ -156,7 +158,7 @@ func (c *cache) put(key cacheKey, p postings) {
 	}
 	// A map's order is random, and evicting at random costs hits no bookkeeping.
 	for victim := range c.lists {
-		if c.bytes+p.footprint() <= cacheBytes {
+		if c.bytes+p.footprint() <= max(minCacheBytes, c.entries*cacheBytesPerEntry) {
 			break
 		}
 		c.evict(victim)
@@ -173,6 +175,10 @@ func (c *cache) evict(key cacheKey) {
 func (c *cache) keepOnly(segments []*Segment) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.entries = 0
+	for _, s := range segments {
+		c.entries += s.Len()
+	}
 	for key := range c.lists {
 		if !slices.Contains(segments, key.segment) {
 			c.evict(key)
