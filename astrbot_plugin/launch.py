@@ -21,6 +21,7 @@ class Plan:
     env: dict[str, str] = field(default_factory=dict)
     server: str = "magpie"
     names: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 def find_magpie(setting: str) -> str:
@@ -48,7 +49,10 @@ async def read_plan(magpie: str, settings: str, home: Path) -> Plan:
     out, err = await process.communicate()
     if process.returncode:
         raise RuntimeError(err.decode(errors="replace").strip())
-    return Plan(**json.loads(out))
+    plan = Plan(**json.loads(out))
+    for warning in plan.warnings:
+        logger.warning(warning)
+    return plan
 
 
 def adopt_old_settings(config: AstrBotConfig, home: Path) -> None:

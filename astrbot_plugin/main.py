@@ -267,4 +267,6 @@ class MagpiePlugin(Star):
                 mark = {"connected": "✅", "connecting": "⏳"}.get(server["state"], "❌")
                 lines.append(f"{mark} {server['name']}：{server['tools']} 个工具 {server.get('cause', '')}".strip())
                 lines += server.get("stderr", [])[-3:]
+        if not speaker(event):
+            lines += [f"⚠️ {warning}" for warning in self.plan.warnings]
         return "\n".join(lines)

@@ -107,7 +107,8 @@ func TestAstrBotPluginTakesOverFromAstrBotMCP(t *testing.T) {
 	b.expect(astrBotBob, astrBotClub, "/读书会哪天见面", "周三")
 
 	b.expect(astrBotAlice, 0, "/mcp help", "/mcp tools")
-	b.expect(astrBotAlice, 0, "/mcp list", "✅ astrbot-mcp", "✅ clock")
+	b.expect(astrBotAlice, 0, "/mcp list", "✅ astrbot-mcp", "✅ clock", "!unfinished")
+	b.expect(astrBotAdmin, 0, "/mcp list", "unfinished: needs a command")
 	b.expect(astrBotAdmin, 0, "/mcp tools clock", "get_time: ")
 	b.expect(astrBotAdmin, 0, "/mcp tools astrbot-mcp", "fs_read: ", "!mcp_clock")
 	b.expect(astrBotAdmin, 0, "/mcp tools nowhere", "no server is named")

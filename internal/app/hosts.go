@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"magpie/internal/config"
 	"magpie/internal/edit"
 	"magpie/internal/hosts"
 	"magpie/internal/secret"
@@ -43,7 +44,11 @@ func (a *App) Link(ctx context.Context, host hosts.Host, how Linking) (link host
 	if how.HTTP {
 		return hosts.Link{URL: cmp.Or(how.URL, a.localURL()), Token: token.Reveal()}, added, err
 	}
-	if link, err = a.Launch("stdio"); how.As != "" {
+	subcommand := "stdio"
+	if host.Name == "dsh" && how.As == "" && a.Config().Agent.Kind == config.AgentDSH {
+		subcommand = "agent-tools" // woken from QQ, it must ask there before a risky call
+	}
+	if link, err = a.Launch(subcommand); how.As != "" {
 		link.Args = append(link.Args, "--as", how.As)
 	}
 	if host.Name == "astrbot" {

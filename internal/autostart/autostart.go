@@ -74,11 +74,11 @@ func (s Service) systemdLines() []string {
 	quote := func(word string) string {
 		return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "\n", `\n`).Replace(word) + `"`
 	}
-	start := "ExecStart=" + quote(s.Command)
+	words := []string{quote(s.Command)}
 	for _, arg := range s.Args {
-		start += " " + quote(strings.ReplaceAll(arg, "$", "$$"))
+		words = append(words, quote(strings.ReplaceAll(arg, "$", "$$")))
 	}
-	lines := []string{start, "WorkingDirectory=" + strings.ReplaceAll(s.Dir, "%", "%%")}
+	lines := []string{"ExecStart=" + strings.Join(words, " "), "WorkingDirectory=" + strings.ReplaceAll(s.Dir, "%", "%%")}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		lines = append(lines, "Environment="+quote(name+"="+s.Env[name]))
 	}

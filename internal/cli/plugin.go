@@ -22,6 +22,8 @@ type pluginPlan struct {
 	Server string `json:"server"`
 	// Names maps each of those to its name in AstrBot, which is "" for one that is left out.
 	Names map[string]string `json:"names"`
+	// Warnings are for AstrBot's log, which does not show magpie's own.
+	Warnings []string `json:"warnings"`
 }
 
 func (c *cli) pluginCommand() *cobra.Command {
@@ -45,7 +47,7 @@ func (c *cli) pluginCommand() *cobra.Command {
 				return err
 			}
 			old, gateway := plugin.Replaced, a.Config().Gateway
-			plan := pluginPlan{Env: plugin.Env, Server: cmp.Or(old.Name, "magpie"), Names: map[string]string{}}
+			plan := pluginPlan{Env: plugin.Env, Server: cmp.Or(old.Name, "magpie"), Names: map[string]string{}, Warnings: a.Config().Warnings}
 			for _, t := range a.Catalog.All() {
 				name := t.Name
 				// Personas and deny lists know AstrBot-MCP's tools by the names that they had.

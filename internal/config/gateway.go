@@ -86,7 +86,7 @@ func (m *MCPServers) decode(l *loader, node *yaml.Node, key string) {
 	if l.cfg.File != "" {
 		dir = l.cfg.Dir
 	}
-	for _, listed := range l.serverList(node, key) {
+	for _, listed := range l.serverList(TagLiterals(node), key) {
 		*m = append(*m, l.server(listed, join(key, listed.name), dir))
 	}
 }
@@ -122,7 +122,8 @@ func (l *loader) serverList(node *yaml.Node, key string) []member {
 	}
 	members := l.members(node, key)
 	for _, m := range members {
-		if m.name == "mcpServers" {
+		// VS Code says servers, which could also be the name of one.
+		if m.name == "mcpServers" || m.name == "servers" && !l.entry(m.value, key).has("command", "url") {
 			return l.serverList(m.value, key)
 		}
 		if (m.name == "command" || m.name == "url") && m.value.Kind == yaml.ScalarNode {
@@ -143,6 +144,8 @@ func (l *loader) namedItems(list *yaml.Node, key string) []member {
 		l.place(key, item.Line)
 		if first, twice := lines[name]; twice {
 			l.fail(key, "the name %s is already used on line %d", name, first)
+		} else if name == "" && l.entry(item, key).has("uses") {
+			l.warn(key, "ignored: magpie cannot fetch the blocks that uses names")
 		} else if name == "" {
 			l.fail(key, "each server in a list needs a name")
 		} else {

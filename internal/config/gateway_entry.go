@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -74,9 +75,7 @@ func (e *entry) readProgram(s *MCPServer, dir string) {
 	for _, name := range e.list("env_vars") {
 		s.Env[name] = e.cfg.Getenv(name)
 	}
-	for name, value := range e.pairs("=", "env_json", "env") {
-		s.Env[name] = value
-	}
+	maps.Copy(s.Env, e.pairs("=", "env_json", "env"))
 }
 
 func (e *entry) readRemote(s *MCPServer, options *entry) {

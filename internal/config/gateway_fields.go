@@ -234,7 +234,7 @@ func (l *loader) structured(node *yaml.Node, key string) *yaml.Node {
 		return nil
 	}
 	setLine(parsed, node.Line)
-	return parsed
+	return TagLiterals(parsed)
 }
 
 func setLine(node *yaml.Node, line int) {

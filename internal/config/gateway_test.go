@@ -150,6 +150,9 @@ func TestServerListShapes(t *testing.T) {
 		`{a: {command: x}, url: {command: x, prefix: ""}}`:                 "a:a url:",
 		`[{name: a, command: x, prefix: p}, {server_name: b, command: x}]`: "a:p b:b",
 		`{mcpServers: {a: {command: x, prefix: }}}`:                        "a:",
+		`{servers: {a: {command: x}}, inputs: []}`:                         "a:a",
+		`{servers: {command: x}}`:                                          "servers:servers",
+		`[{uses: hub/block}, {name: a, command: x}]`:                       "a:a",
 		`{command: x}`: "mcp:mcp",
 		`'{"mcpServers": {"天气": {"command": "x"}}}'`: "天气:天气",
 		`""`: "",
@@ -164,6 +167,15 @@ func TestServerListShapes(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %s", shape, got, want)
+		}
+	}
+}
+
+func TestNullInJSONIsAbsent(t *testing.T) {
+	const entry = `{"command": "x", "cwd": null, "env": null, "url": null, "timeout": null, "disabled": null}`
+	for _, content := range []string{`{"mcpServers": {"a": ` + entry + `}}`, `mcpServers: '{"a": ` + entry + `}'`} {
+		if cfg, err := loadServers(t, content); err != nil || cfg.MCPServers[0].Cwd != cfg.Dir || cfg.MCPServers[0].Disabled {
+			t.Errorf("%s: %+v, %v", content, cfg, err)
 		}
 	}
 }

@@ -19,7 +19,10 @@ type Document struct {
 }
 
 // Root parses the document. It is nil for one that holds nothing.
-func (d *Document) Root() (*yaml.Node, error) { return config.Parse(d.Name, d.Text) }
+func (d *Document) Root() (*yaml.Node, error) {
+	root, err := config.Parse(d.Name, d.Text)
+	return config.TagLiterals(root), err
+}
 
 // Set puts value at a path of names and list indexes, making what is missing on the way.
 // A nil value removes what is there.
@@ -43,7 +46,7 @@ func (d *Document) Set(value *yaml.Node, path ...any) error {
 		}
 	}
 	edited := Document{Name: d.Name}
-	if tree, notJSON := hujson.Parse([]byte(d.Text)); notJSON == nil && len(path) > 0 && strings.ContainsAny(d.Text, "{") {
+	if tree, notJSON := hujson.Parse([]byte(d.Text)); notJSON == nil && len(path) > 0 && root.Kind == yaml.MappingNode {
 		edited.Text, err = spliceJSON(&tree, path, value)
 	} else {
 		edited.Text, root, err = spliceYAML(d.Text, root, path, value)

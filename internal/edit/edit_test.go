@@ -140,9 +140,25 @@ func TestTokensAddedAtOnceToNoFile(t *testing.T) {
 	}
 }
 
+// Whatever the text, a change is either refused or can be read back.
+func FuzzSet(f *testing.F) {
+	for _, text := range []string{handWritten, `{"mcpServers": {"a": null}} // end`, "? mcpServers\n: a:\n   - 1\n...\n"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		d := Document{Name: "config.yaml", Text: text}
+		if d.Set(Value("set"), "mcpServers", "a", "cwd") != nil {
+			return
+		}
+		if root, err := d.Root(); Text(root, "mcpServers", "a", "cwd") != "set" {
+			t.Errorf("%v in\n%s", err, d.Text)
+		}
+	})
+}
+
 func TestAnyEditsOfAnyLayout(t *testing.T) {
 	layouts := []string{
-		"", "# keep\n", "mcpServers: # keep", "mcpServers: {} # keep\n", "---\n# keep\nmcpServers: []\ntimezone: UTC\n", handWritten + "# keep",
+		"", "# keep\n", "# keep\n\n# keep\n{timezone: UTC}\n\n# keep\n", "mcpServers: # keep", "mcpServers: {} # keep\n", "---\n# keep\nmcpServers: []\ntimezone: UTC\n", handWritten + "# keep",
 		"name: n\nschema: v1\nmcpServers:\n- name: a\n  command: x\n-\n  name: b\n  command: |\n    x\n# keep\nversion: 1\n",
 		"mcpServers:\n  - {name: a, command: x}\n  - name: b\n    command: x\n    args: [\n      1,\n    ]\n# keep\n",
 		"// keep\n{\"mcpServers\": [{\"name\": \"a\", \"command\": \"x\"},],}", `{"mcpServers":{"a":{"command":"x","isActive":false}}}`,

@@ -37,14 +37,21 @@ func spliceYAML(text string, root *yaml.Node, path []any, value *yaml.Node) (str
 	parent, step := Get(root, path[:len(path)-1]...), path[len(path)-1]
 	if !indented(holder) {
 		change(parent, step, value)
+		root.HeadComment, root.FootComment = "", ""
 		whole, err := YAML(root)
-		return whole, root, err
+		end := len(lines)
+		for end > root.Line && (strings.TrimSpace(lines[end-1]) == "" || lines[end-1][0] == '#') {
+			end--
+		}
+		return strings.Join(slices.Replace(lines, root.Line-1, end, whole), ""), root, err
 	}
 
 	column, i := startColumn(lines, holder), find(holder, path[depth])
 	from, to := extent(lines, holder, i, column)
 	lead := strings.Repeat(" ", column)
-	if i >= 0 {
+	if i < 0 && holder == root {
+		from, to, lead = len(lines), len(lines), "\n"+lead // a new section goes below any closing comments
+	} else if i >= 0 {
 		lead = string([]rune(lines[from])[:column]) // it may hold the dash of a list item
 	}
 	change(parent, step, value)

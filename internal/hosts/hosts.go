@@ -92,8 +92,10 @@ func All() []Host {
 		remote: continueEntry, Next: "Reload ByteBuddy's config.",
 	}, {
 		Name: "dsh", Title: "DSH", format: dshPatch{}, file: inHome("DSH_HOME", ".dsh", "profiles", "web", "cordis.patch.yml"),
-		local: []any{"serverName", entryName, "transport", "stdio"}, remote: under("url", "serverName", entryName, "transport", "streamable-http"),
-		Next: "Restart dsh web.",
+		// A call may wait five minutes for the owner's approval on QQ.
+		local:  []any{"serverName", entryName, "transport", "stdio", "toolCallTimeoutMs", 600000},
+		remote: under("url", "serverName", entryName, "transport", "streamable-http"),
+		Next:   "Restart dsh web.",
 	}}
 }
 

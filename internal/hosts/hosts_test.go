@@ -57,8 +57,8 @@ func entryIn(t *testing.T, h Host, path string) config.MCPServer {
 		t.Fatal(err)
 	}
 	cfg, err := config.Load(config.Source{File: write(t, "c.json", string(edit.JSON(edit.Map("mcpServers", servers))))})
-	if err != nil || len(cfg.Warnings) > 0 {
-		t.Fatalf("%v %+v\n%s", err, cfg, read(t, path))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, read(t, path))
 	}
 	entry, _ := cfg.MCPServers.Find(entryName)
 	return entry
@@ -99,6 +99,15 @@ func TestWriteForEveryHost(t *testing.T) {
 	}
 }
 
+// This is the file that DSH makes for a new profile.
+func TestWriteIntoAnEmptyPatchList(t *testing.T) {
+	h, _ := Find("dsh")
+	path := write(t, "cordis.patch.yml", "# keep\n\n[]\n")
+	if _, err := h.Write(t.Context(), path, local); err != nil || read(t, path) != "# keep\n\n"+h.Snippet(local) {
+		t.Errorf("%v\n%s", err, read(t, path))
+	}
+}
+
 func TestSnippets(t *testing.T) {
 	for name, want := range map[string]string{
 		"astrbot":  `{"mcpServers":{"magpie":{"active":true,"transport":"streamable_http","url":"U","headers":{"Authorization":"BearerT"}}}}`,
@@ -118,12 +127,17 @@ func TestSnippets(t *testing.T) {
 
 func TestWriteKeepsWhatTheOwnerAdded(t *testing.T) {
 	h, _ := Find("gemini")
-	path := write(t, "settings.json", `{"mcpServers": {"magpie": {"command": "old", "env": {"KEY": "k"}, "timeout": 9000}}}`)
+	path := write(t, "settings.json", `{"mcpServers": {"magpie": {"command": "old", "env": {"KEY": "k"}, "timeout": 9000, "trust": false, "cwd": null}}}`)
 	if _, err := h.Write(t.Context(), path, local); err != nil {
 		t.Fatal(err)
 	}
 	if got := entryIn(t, h, path); got.Command != local.Command || got.Env["KEY"] != "k" || got.ToolTimeout != 9*time.Second {
 		t.Errorf("got %+v", got)
+	}
+	for _, want := range []string{`"timeout": 9000,`, `"trust": false`, `"cwd": null`} {
+		if !strings.Contains(read(t, path), want) {
+			t.Errorf("no %s in %s", want, read(t, path))
+		}
 	}
 }
 

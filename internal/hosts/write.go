@@ -44,20 +44,19 @@ func (h Host) Write(ctx context.Context, path string, link Link) (backup string,
 // keepOwnersAdditions carries over what an earlier entry said beyond how to connect, such as
 // variables, timeouts and approved tools.
 func keepOwnersAdditions(entry, earlier *yaml.Node) {
-	connecting := []string{"name", "type", "transport", "command", "args", "url", "httpUrl", "baseUrl", "headers", "http_headers", "bearer_token_env_var", "apiKey", "requestOptions"}
+	connecting := []string{"name", "active", "type", "transport", "command", "args", "url", "httpUrl", "baseUrl", "headers", "http_headers", "bearer_token_env_var", "apiKey", "requestOptions"}
 	if edit.Get(entry, "command") == nil {
 		connecting = append(connecting, "env", "cwd")
 	}
 	for key, value := range edit.Members(earlier) {
-		own := edit.Get(entry, key)
-		if own == nil && !slices.Contains(connecting, key) {
-			edit.Put(entry, key, value)
-		} else if own != nil && key == "env" {
+		if own := edit.Get(entry, key); own != nil && key == "env" {
 			for name, variable := range edit.Members(value) {
 				if edit.Get(own, name) == nil {
 					edit.Put(own, name, variable)
 				}
 			}
+		} else if !slices.Contains(connecting, key) {
+			edit.Put(entry, key, value)
 		}
 	}
 }
