@@ -97,7 +97,7 @@ func (m *mount) forward(ctx context.Context, e errand) (jsontext.Value, error) {
 		case err == nil:
 			return result, nil
 		case refused:
-			return nil, &mcpwire.Error{Code: refusal.Code, Message: m.gateway.opts.Redact(refusal.Message), Data: refusal.Data}
+			return nil, &mcpwire.Error{Code: refusal.Code, Message: m.gateway.opts.Redact(refusal.Message), Data: m.redacted(refusal.Data)}
 		case resent || !errors.As(err, new(unsent)):
 			return nil, m.failure(ctx, e, err)
 		}
@@ -129,6 +129,15 @@ func (m *mount) explain(caller tool.Caller, err error) string {
 		cause += m.lastWords()
 	}
 	return cause
+}
+
+// redacted masks secrets in a value, and is nil if that breaks it, as a secret number does.
+func (u *upstream) redacted(value jsontext.Value) jsontext.Value {
+	masked := jsontext.Value(u.gateway.opts.Redact(string(value)))
+	if !masked.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+		return nil
+	}
+	return masked
 }
 
 func isOwner(caller tool.Caller) bool { return caller.Owner && caller.Speaker == "" }

@@ -92,8 +92,9 @@ func (l *streamable) failure(resp *http.Response, m mcpwire.Message) error {
 	body := errorBody(resp)
 	answer, _ := mcpwire.Parse(body)
 	ours := answer.Error != nil && string(answer.ID) == string(m.ID)
+	unknownMethod := ours && answer.Error.Code == mcpwire.CodeMethodNotFound // which some answer with 404 too
 	switch {
-	case l.session != "" && lostSession(resp, body) && !(ours && answer.Error.Code == mcpwire.CodeMethodNotFound):
+	case l.session != "" && lostSession(resp, body) && !unknownMethod:
 		return l.retire(unsent{errSessionLost})
 	case answer.Error != nil && (ours || answer.Error.Code == mcpwire.CodeUnsupportedVersion) && resp.StatusCode != http.StatusUnauthorized:
 		return answer.Error
@@ -115,7 +116,7 @@ func (l *streamable) follow(ctx context.Context, resp *http.Response, about *cal
 		if lastID = cmp.Or(events.LastID, lastID); lastID == "" || !pause(ctx, max(events.Retry, 100*time.Millisecond)) {
 			return lost
 		}
-		if resp, err = l.openStream(ctx, lastID); err != nil { //nolint:bodyclose // in the next round
+		if resp, err = l.openStream(ctx, lastID); err != nil {
 			return lost
 		}
 	}

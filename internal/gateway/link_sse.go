@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -54,7 +55,7 @@ func (l *sse) findEndpoint(resp *http.Response, events *mcpwire.Events) error {
 		}
 		endpoint, err := resp.Request.URL.Parse(string(data))
 		if configured, _ := egress.ParseURL(l.url); err != nil || !egress.SameOrigin(configured, endpoint) {
-			return fmt.Errorf("it asks for messages at another origin than its url's, where its key must not go")
+			return errors.New("it asks for messages at another origin than its url's, where its key must not go")
 		}
 		l.endpoint = endpoint.String()
 		return nil
@@ -73,7 +74,7 @@ func (c *conn) receiveEvents(events *mcpwire.Events, about *call) error {
 }
 
 func (l *sse) send(ctx context.Context, m mcpwire.Message, _ *call) error {
-	resp, err := l.do(ctx, http.MethodPost, l.endpoint, nil, m.Frame().Bytes()) //nolint:bodyclose // errorBody does
+	resp, err := l.do(ctx, http.MethodPost, l.endpoint, nil, m.Frame().Bytes())
 	if err != nil {
 		return l.retire(err)
 	}

@@ -40,7 +40,7 @@ func runStream(c *conn, read func() ([]byte, error), write mcpwire.Writer, expla
 func (s *stream) send(ctx context.Context, m mcpwire.Message, about *call) error {
 	err := s.out.Send(ctx, m.Frame())
 	if about != nil {
-		return nil //nolint:nilerr // the call learns the better cause from conn.broke or its context
+		return nil // the call learns the better cause from conn.broke or its context
 	}
 	return err
 }

@@ -170,11 +170,11 @@ func (g *Gateway) searchTools(ctx context.Context, in searchIn) (out toolsOut, _
 func (v *view) newIndex() *keyword.List {
 	texts := make([]keyword.Text, len(v.tools))
 	for i, t := range v.tools {
-		body := t.Description
+		body := []string{t.Description}
 		for _, arg := range t.Arguments() {
-			body += "\n" + arg.Name
+			body = append(body, arg.Name)
 		}
-		texts[i] = keyword.Text{Title: t.Server + " " + t.own, Body: body}
+		texts[i] = keyword.Text{Title: t.Server + " " + t.own, Body: strings.Join(body, "\n")}
 	}
 	return keyword.NewList(texts)
 }

@@ -176,6 +176,9 @@ func (c *conn) notified(m mcpwire.Message, about *call) {
 			call.push(m)
 		}
 	case "notifications/message", "notifications/elicitation/complete":
+		if m.Params = c.upstream.redacted(m.Params); m.Params == nil {
+			return
+		}
 		if call, idle := c.addressee(about); call != nil {
 			call.push(m)
 		} else if idle && m.Method == "notifications/message" {

@@ -220,6 +220,15 @@ func TestProgressOnlyWhileTheCallIsOpen(t *testing.T) {
 	equal(t, len(c.Heard), 0)
 }
 
+func TestSecretsAreMaskedInLogsAndErrors(t *testing.T) {
+	c := serve(t, fake("a")).owner()
+	response := c.Request("tools/call", `{"name":"a_say","arguments":`+saying(
+		`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"key hunter2-secret"}}`,
+		`{"jsonrpc":"2.0","id":$ID,"error":{"code":1,"message":"key hunter2-secret","data":["hunter2-secret"]}}`)+`}`)
+	Contains(t, c.Heard[0].Params, "key ***")
+	equal(t, string(mcpwire.JSON(response.Error)), `{"code":1,"message":"key ***","data":["***"]}`)
+}
+
 func TestClientsShareOneSession(t *testing.T) {
 	r := serve(t, fake("a"))
 	first, second := r.owner().Initialize("{}"), r.owner().Initialize("{}")

@@ -58,7 +58,7 @@ func (g *Gateway) merge() {
 
 func (g *Gateway) mergeLocked() {
 	v := new(view)
-	var tools, prompts christening
+	var tools, prompts nameless
 	offered := map[string]bool{}
 	for _, server := range g.settings.Servers {
 		u := g.upstreams[server.Name]
@@ -122,17 +122,17 @@ func (g *Gateway) admitted(server Server, o *offer, m *mount) []tool.Tool {
 	return tools
 }
 
-// christening gathers things that must be named together.
-type christening struct {
+// nameless holds things until all are known, since their names must be distinct.
+type nameless struct {
 	items []naming.Item
 	named []func(name string)
 }
 
-func (n *christening) add(server Server, name string, named func(string)) {
+func (n *nameless) add(server Server, name string, named func(string)) {
 	n.items, n.named = append(n.items, naming.Item{Server: server.Name, Mount: server.Mount, Name: name}), append(n.named, named)
 }
 
-func (n *christening) assign(rules naming.Rules, taken func(string) bool) {
+func (n *nameless) assign(rules naming.Rules, taken func(string) bool) {
 	for i, name := range rules.Assign(n.items, taken) {
 		n.named[i](name)
 	}

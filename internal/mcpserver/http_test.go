@@ -266,7 +266,7 @@ func TestWebSocket(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	Contains(t, socket.Subprotocol(), "mcp")
 	for frame, want := range map[string]string{"{oops": "-32700", callOf("kb_search"): "user:token:bot", strings.Repeat("x", 49<<20): "longer than"} {
 		_ = socket.Write(t.Context(), websocket.MessageText, []byte(frame))

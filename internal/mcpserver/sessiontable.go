@@ -21,16 +21,16 @@ const (
 // a call needs of its session, so any process can take up an id that it has never seen.
 // A client that forges one claims nothing that it could not claim in initialize.
 func newSessionID(capabilities jsontext.Value) string {
-	id := rand.Text()
+	id := []string{rand.Text()}
 	for _, name := range []string{"sampling", "roots", "elicitation"} {
 		if mcpwire.Get(capabilities, name) != nil {
-			id += "." + name
+			id = append(id, name)
 		}
 	}
 	if mcpwire.Get(capabilities, "elicitation", "url") != nil {
-		id += ".url"
+		id = append(id, "url")
 	}
-	return id
+	return strings.Join(id, ".")
 }
 
 func capabilitiesIn(id string) jsontext.Value {

@@ -4,6 +4,7 @@ package mcpwire
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -130,8 +131,8 @@ func split(frame []byte, visit func(name []byte, value jsontext.Value)) error {
 		visit(name, value)
 	}
 	_, _ = dec.ReadToken() // the closing brace, already seen
-	if _, err := dec.ReadToken(); err != io.EOF {
-		return fmt.Errorf("more follows its end")
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("more follows its end")
 	}
 	return nil
 }

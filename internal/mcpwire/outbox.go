@@ -104,7 +104,7 @@ func (o *Outbox) Run(stop <-chan struct{}, write Writer) error {
 // KeepAlive pings a socket, so that proxies keep it open, and closes it when its peer
 // is gone or ctx ends.
 func KeepAlive(ctx context.Context, socket *websocket.Conn) {
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	for alive := true; alive; {
 		select {
 		case <-ctx.Done():
