@@ -81,8 +81,12 @@ func known(address string, history []entry) bool {
 	unescape := strings.NewReplacer(`\/`, "/", `\u0026`, "&", "&amp;", "&")
 	echoed := false
 	for _, e := range history {
-		for _, call := range e.Calls {
-			written := strings.ToLower(strings.Join(argumentsOf(call).texts(), "\n"))
+		if e.Role == llm.Assistant {
+			texts := []string{e.Text} // an answer can be read back from a chat's history
+			for _, call := range e.Calls {
+				texts = append(texts, argumentsOf(call).texts()...)
+			}
+			written := strings.ToLower(strings.Join(texts, "\n"))
 			echoed = echoed || slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(written, strings.ToLower(s)) })
 		}
 		switch {

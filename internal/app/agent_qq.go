@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"time"
 
 	"magpie/internal/agent"
@@ -91,7 +92,12 @@ func (a *App) sendReminders(ctx context.Context) {
 			return status.State == onebot.Online
 		},
 		Tell: func(ctx context.Context, key string, owner int64, text string) error {
-			_, err := a.QQ().Outbox.Tell(ctx, key, onebot.ID(owner), text)
+			if !slices.Contains(a.owners(), owner) {
+				return tool.Errorf(tool.Denied, "%d is no longer an allowed sender", owner)
+			}
+			// Word for word: Outbox.Tell would read it as Markdown.
+			chat := onebot.PrivateChat(onebot.ID(owner))
+			_, err := a.QQ().Outbox.Post(ctx, inbox.Letter{Key: key, Chat: chat, Requests: []onebot.Request{chat.Send(onebot.Message{onebot.Text(text)})}, Patience: inbox.Keep})
 			return err
 		},
 	}.Run(ctx)

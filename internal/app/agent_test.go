@@ -126,14 +126,14 @@ agent: {kind: builtin, auto_learn: {enabled: true, model: cheap, min_message_cha
 }
 
 func TestAReminderIsSetInQQAndArrivesThere(t *testing.T) {
-	model := llmtest.New(t, llmtest.Call("reminder_set", `{"message":"喝水","in_minutes":0.001}`), llmtest.Say("好的"))
+	model := llmtest.New(t, llmtest.Call("reminder_set", `{"message":"**喝水**","in_minutes":0.001}`), llmtest.Say("好的"))
 	nap := onebottest.New(t)
 	startAssistant(t, app.Serve, "llm: {base_url: %q, model: m}\nqq: {url: %q, token: %q, pace: 0, allowed_senders: [%d, %d]}\nagent: {kind: builtin}",
 		model.URL, nap.WSURL(), onebottest.Token, onebottest.Member, onebottest.Owner)
 	nap.AwaitLink()
 	nap.Say(onebottest.Owner, "提醒我喝水")
 	sent := nap.AwaitSent(2)
-	if got := sent[0].Message.String() + sent[1].Message.String(); !strings.Contains(got, "⏰ 喝水") || sent[0].Chat.ID != onebottest.Owner || sent[1].Chat.ID != onebottest.Owner {
+	if got := sent[0].Message.String() + sent[1].Message.String(); !strings.Contains(got, "⏰ **喝水**") || sent[0].Chat.ID != onebottest.Owner || sent[1].Chat.ID != onebottest.Owner {
 		t.Errorf("sent %+v", sent)
 	}
 }

@@ -49,15 +49,15 @@ func (l Library) resources(ctx context.Context) []tool.Resource {
 }
 
 func usage(p tool.Prompt) string {
-	line := "/" + p.Name
+	words := []string{"/" + p.Name}
 	for _, arg := range p.Arguments {
 		if arg.Required {
-			line += " " + arg.Name + "=…"
+			words = append(words, arg.Name+"=…")
 		} else {
-			line += " [" + arg.Name + "=…]"
+			words = append(words, "["+arg.Name+"=…]")
 		}
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 func (l Library) menu(ctx context.Context, prompts bool) string {

@@ -44,7 +44,7 @@ func TestPromptsAndMentions(t *testing.T) {
 		"/review x=1 “很 短”":              `{"code":"x=1","style":"很 短"}`,
 		"/review a":                      "the rules",
 		"/review":                        "write it as /review code=… [style=…]",
-		"/reveiw":                        "no command /reveiw",
+		"/revue":                         "no command /revue",
 		"/etc/hosts is what?":            "{/etc/hosts is what?  []} <nil>",
 		"看看@笔记，谢谢":                       "the notes",
 		"read @file:///notes.md.":        "the notes",

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -189,15 +190,25 @@ func parseLetter(decoder text.Decoder, data []byte) (to onebot.ID, message strin
 		return 0, "", err
 	}
 	var letter struct {
-		Type    string    `json:"type"`
-		Message string    `json:"message"`
-		UserID  onebot.ID `json:"user_id"`
+		Type    string `json:"type"`
+		Message string `json:"message"`
+		UserID  any    `json:"user_id"`
 	}
-	if err = tool.Unmarshal([]byte(decoded), &letter); err == nil && (letter.Type != "send" || strings.TrimSpace(letter.Message) == "") {
-		err = errors.New("its type or message is missing or wrong")
+	err = tool.Unmarshal([]byte(decoded), &letter)
+	if number, ok := letter.UserID.(float64); ok {
+		letter.UserID = strconv.FormatFloat(number, 'f', -1, 64)
 	}
-	if err != nil {
-		return 0, "", tool.Errorf(tool.Invalid, `the file must hold {"type":"send","message":"text"}: %w`, err)
+	if err == nil && letter.UserID != nil && letter.UserID != "" {
+		to, err = onebot.ParseID(fmt.Sprint(letter.UserID))
 	}
-	return letter.UserID, letter.Message, nil
+	switch {
+	case err != nil:
+	case !strings.EqualFold(strings.TrimSpace(letter.Type), "send"):
+		err = fmt.Errorf("its type is %.40q", letter.Type)
+	case strings.TrimSpace(letter.Message) == "":
+		err = errors.New("it has no message")
+	default:
+		return to, letter.Message, nil
+	}
+	return 0, "", tool.Errorf(tool.Invalid, `the file must hold {"type":"send","message":"text"}, and may hold a QQ number as user_id: %w`, err)
 }

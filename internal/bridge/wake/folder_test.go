@@ -2,6 +2,7 @@ package wake
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,6 +78,15 @@ func TestFolder(t *testing.T) {
 	}
 	r.awaitFile(f.Root.Dir(), "inbox/0000000002.json")
 	r.settled()
+}
+
+func TestALettersRecipientIsNeverGuessed(t *testing.T) {
+	for id, want := range map[string]string{`10001`: "10001 false", `10001.0`: "10001 false", `"10001"`: "10001 false", `null`: "0 false", `"Ann"`: "0 true", `1.5`: "0 true", `[1]`: "0 true"} {
+		to, _, err := parseLetter(text.Decoder{}, []byte(`{"type":" Send","message":"hi","user_id":`+id+`}`))
+		if got := fmt.Sprint(to, err != nil); got != want {
+			t.Errorf("%s: got %s (%v)", id, got, err)
+		}
+	}
 }
 
 func FuzzParseLetter(f *testing.F) {

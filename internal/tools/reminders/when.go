@@ -129,7 +129,7 @@ func next(repeat string, anchor, after time.Time, ahead bool) (time.Time, error)
 	}
 	// With both a day of the month and of the week, either will do, as in any crontab.
 	const dialect = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DomL | cron.DowNth | cron.DowOrDom | cron.StepWildcard | cron.LenientSteps
-	schedule, err := cron.NewParser(dialect).WithMaxSearchYears(9).Parse(repeat)
+	schedule, err := cron.MustNewParser(dialect).WithMaxSearchYears(9).Parse(repeat)
 	if err != nil {
 		return time.Time{}, tool.Errorf(tool.Invalid, "repeat must be daily, weekdays, weekly, monthly, yearly, 'every 90m' or five cron fields such as '0 9 * * 1-5' (%.120s)", err)
 	}
