@@ -58,7 +58,7 @@ type conn struct {
 	staleLists atomic.Uint32
 	answering  chan struct{} // holds a slot for each request of the upstream's
 	probing    atomic.Bool
-	strayLog   rate.Sometimes
+	strays     *rate.Limiter // slows the reading of junk, which could otherwise take a whole core
 	watching   watching
 
 	levelMu  sync.Mutex // guards severity
@@ -77,7 +77,7 @@ func newConn(u *upstream, transport string) *conn {
 	c := &conn{
 		upstream: u, transport: transport, info: mcpwire.JSON(mcpwire.Object{"name": "magpie", "version": u.gateway.opts.Version}),
 		linked: make(chan struct{}), stale: make(chan struct{}, 1), answering: make(chan struct{}, maxAnswering),
-		strayLog: rate.Sometimes{First: 5, Interval: 10 * time.Second}, pending: map[int64]*call{},
+		strays: rate.NewLimiter(10_000, 50_000), pending: map[int64]*call{},
 	}
 	c.alive, c.end = context.WithCancelCause(context.Background())
 	return c

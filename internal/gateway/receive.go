@@ -19,7 +19,7 @@ import (
 const afterthought = 10 * time.Second
 
 // receive takes what a link has read, which came on the stream of the call about if that
-// is not nil. It never blocks, and returns the errors after which reading cannot go on.
+// is not nil. It never waits for a client, and returns the errors after which reading cannot go on.
 func (c *conn) receive(frame []byte, err error, about *call) error {
 	if long, ok := errors.AsType[*mcpwire.TooLong](err); ok {
 		c.reject(long.ID, about, tool.Errorf(tool.TooLarge,
@@ -81,7 +81,8 @@ func salvage(frame []byte) (mcpwire.Message, bool) {
 // skip passes over output that is no message. If it was meant as a response, its call fails.
 func (c *conn) skip(frame []byte, fault error, about *call) {
 	quoted := fmt.Sprintf("%.200q", c.upstream.gateway.opts.Redact(string(frame[:min(len(frame), 2000)])))
-	c.strayLog.Do(func() { c.upstream.log.Warn("skipped upstream output that is not JSON-RPC", "output", quoted) })
+	_ = c.strays.Wait(c.alive) // once the connection has ended, there is nothing to spare
+	c.upstream.strayLog.Do(func() { c.upstream.log.Warn("skipped upstream output that is not JSON-RPC", "output", quoted) })
 	c.mu.Lock()
 	c.stray = quoted + ", which is not JSON-RPC"
 	c.mu.Unlock()

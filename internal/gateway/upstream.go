@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 
 	"magpie/internal/text"
 )
@@ -31,12 +32,13 @@ const (
 type upstream struct {
 	gateway *Gateway
 	// server is as it was first given. Only its name and endpoint stay current; see [mount].
-	server  Server
-	log     *slog.Logger
-	born    time.Time
-	started bool // guarded by the gateway's mu
-	offer   atomic.Pointer[offer]
-	watches *watches
+	server   Server
+	log      *slog.Logger
+	born     time.Time
+	started  bool // guarded by the gateway's mu
+	offer    atomic.Pointer[offer]
+	watches  *watches
+	strayLog rate.Sometimes
 
 	life context.Context
 	stop context.CancelFunc
@@ -60,7 +62,8 @@ type upstream struct {
 func newUpstream(g *Gateway, server Server, replaced *upstream) *upstream {
 	u := &upstream{
 		gateway: g, server: server, log: g.opts.Log.With("upstream", server.Name), born: time.Now(),
-		gone: make(chan struct{}), known: make(chan struct{}), tried: make(chan struct{}), retry: make(chan struct{}, 1),
+		strayLog: rate.Sometimes{First: 5, Interval: time.Minute},
+		gone:     make(chan struct{}), known: make(chan struct{}), tried: make(chan struct{}), retry: make(chan struct{}, 1),
 		state: Connecting, since: time.Now(), changed: make(chan struct{}), watches: &watches{count: map[watch]int{}},
 	}
 	u.life, u.stop = context.WithCancel(context.Background())

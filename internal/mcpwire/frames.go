@@ -33,7 +33,10 @@ type collector struct {
 	tail  []byte
 }
 
-const endBytes = 256
+const (
+	endBytes = 256
+	bom      = "\ufeff"
+)
 
 // scratch spares large messages the copying that growing a slice takes.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
@@ -43,17 +46,23 @@ func (c *collector) Write(p []byte) (int, error) {
 		c.data = scratch.Get().(*[]byte)
 		*c.data = (*c.data)[:0]
 	}
-	if c.tail == nil {
-		if *c.data = append(*c.data, p...); len(*c.data) > c.limit {
-			c.tail = slices.Clone(lastBytes(*c.data))
-		}
-	} else {
+	switch data, size := *c.data, len(*c.data)+len(p); {
+	case c.tail != nil:
 		c.tail = lastBytes(append(c.tail, lastBytes(p)...))
+	case size > c.limit:
+		c.tail = slices.Concat(lastBytes(data), lastBytes(p))
+		*c.data = slices.Concat(firstBytes(data), firstBytes(p))
+	case size > cap(data):
+		// Append grows large slices by a quarter, which leaves four times their size as garbage.
+		*c.data = append(append(make([]byte, 0, min(2*size, c.limit)), data...), p...)
+	default:
+		*c.data = append(data, p...)
 	}
 	return len(p), nil
 }
 
-func lastBytes(p []byte) []byte { return p[max(0, len(p)-endBytes):] }
+func firstBytes(p []byte) []byte { return p[:min(len(p), endBytes)] }
+func lastBytes(p []byte) []byte  { return p[max(0, len(p)-endBytes):] }
 
 // take returns the message without the white space around it, and starts on the next.
 func (c *collector) take() ([]byte, error) {
@@ -64,9 +73,9 @@ func (c *collector) take() ([]byte, error) {
 	c.data, c.tail = nil, nil
 	defer scratch.Put(data)
 	// Windows shells and runtimes start their output with a byte order mark.
-	message := bytes.TrimSpace(bytes.TrimPrefix(*data, []byte("\ufeff")))
+	message := bytes.TrimSpace(bytes.TrimPrefix(*data, []byte(bom)))
 	if tail != nil {
-		return nil, &TooLong{c.limit, FindID(message[:min(len(message), endBytes)], tail)}
+		return nil, &TooLong{c.limit, FindID(message[:min(len(message), endBytes-len(bom))], lastBytes(tail))}
 	}
 	return slices.Clone(message), nil
 }
