@@ -20,6 +20,7 @@ import (
 	"magpie/internal/audit"
 	"magpie/internal/catalog"
 	"magpie/internal/config"
+	"magpie/internal/console"
 	"magpie/internal/secret"
 	"magpie/internal/store"
 	"magpie/internal/text"
@@ -58,7 +59,8 @@ type App struct {
 	level     slog.LevelVar
 	secrets   secret.Redactor
 	trail     *audit.Trail
-	reloading sync.Mutex // held while a config is loaded and applied
+	meter     *console.Meter // only in Serve mode
+	reloading sync.Mutex     // held while a config is loaded and applied
 
 	web       webPart
 	files     filesPart
@@ -86,7 +88,7 @@ func New(source config.Source, mode Mode, stderr io.Writer) (*App, error) {
 	a.Store = store.New(store.Options{Path: cfg.Database(), URL: cfg.Storage.URL})
 	a.trail = audit.New(a.Store, a.Log, time.Duration(cfg.Storage.AuditDays)*24*time.Hour)
 	a.Catalog = catalog.New(catalog.Options{
-		Log: a.Log, Redact: a.Redact, Audit: a.trail.Add,
+		Log: a.Log, Redact: a.Redact, Audit: a.auditor(),
 		AuditArguments: func() bool { return a.Config().Server.AuditArguments },
 	})
 	a.apply(cfg)

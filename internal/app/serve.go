@@ -135,6 +135,7 @@ func (a *App) ServePort(ctx context.Context, listener net.Listener) error {
 			a.Log.Error("the owner is not admitted until the next edit of the config", "error", err)
 		}
 	})()
+	a.mountConsole()
 	cfg := a.Config().Server
 	return a.MCP().Serve(ctx, listener, mcpserver.HTTPOptions{
 		MCPPath: cfg.StreamableHTTPPath, SSEPath: cfg.SSEPath, MessagePath: cfg.MessagePath, MountPath: cfg.MountPath,

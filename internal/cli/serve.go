@@ -87,13 +87,15 @@ func (c *cli) printHowToConnect(ctx context.Context, a *app.App, bound *net.TCPA
 	}
 	_, err = fmt.Fprintf(c.stdout, `magpie %s is serving%s.
 
+  Console          http://%[3]s%[7]s
   Streamable HTTP  http://%[3]s%[4]s
   SSE              http://%[3]s%[5]s
   WebSocket        ws://%[3]s/ws
   Header           Authorization: Bearer %[6]s
 
+The console's link signs you in once, within 30 minutes; after that, use the token.
 'magpie connect HOST' sets up AstrBot, Claude, Cursor and others. Ctrl-C stops.
-`, app.Version(), reach, address, cfg.StreamableHTTPPath, cfg.SSEPath, shown)
+`, app.Version(), reach, address, cfg.StreamableHTTPPath, cfg.SSEPath, shown, a.ConsolePath(ctx))
 	return err
 }
 
