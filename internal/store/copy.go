@@ -45,12 +45,13 @@ func tables() (all []table) {
 // CopyTo copies one snapshot of everything to target, in one transaction, and checks that
 // every table there has as many rows. A target that holds data is refused unless replace is set.
 func (s *Store) CopyTo(ctx context.Context, target *Store, replace bool, progress func(done, all int64)) (counts []TableCount, err error) {
+	if err := s.checkInUse(ctx); err != nil {
+		return nil, err
+	}
 	err = s.read(ctx, func(from *txn) error {
 		return target.write(ctx, "schema", func(to *txn) error {
-			for _, tx := range []*txn{from, to} {
-				if err := tx.store.dialect.allowIdling(ctx, tx); err != nil {
-					return err
-				}
+			if err := target.dialect.allowIdling(ctx, to); err != nil {
+				return err
 			}
 			if counts, err = countRows(ctx, from); err != nil {
 				return err
@@ -75,6 +76,24 @@ func (s *Store) CopyTo(ctx context.Context, target *Store, replace bool, progres
 		})
 	})
 	return counts, err
+}
+
+// checkInUse refuses a database that magpie never wrote. Opening it would make an empty store
+// of it, and a copy of that would wipe the target.
+func (s *Store) checkInUse(ctx context.Context) error {
+	p, err := s.dialect.open(ctx)
+	if err != nil {
+		return s.explain(err)
+	}
+	defer p.close() //nolint:errcheck // it was only read
+	err = s.transact(ctx, p, p.reader, nil, func(tx *txn) error {
+		_, err := values[int64](ctx, tx, `SELECT last_chunk FROM kb_state`)
+		return err
+	})
+	if err != nil && ctx.Err() == nil && tool.CodeOf(err) == tool.Internal {
+		return tool.Errorf(tool.Invalid, "the database to copy is empty or not magpie's, so nothing was changed; for AstrBot-MCP's, use 'magpie kb import'")
+	}
+	return err
 }
 
 func countRows(ctx context.Context, q querier) (counts []TableCount, err error) {

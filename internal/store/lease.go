@@ -15,7 +15,10 @@ const (
 	holdEvery = 1500 * time.Millisecond
 )
 
-const leaseArea = "leases"
+// leaseTopic is notified when a lease is given up.
+const leaseTopic = "leases"
+
+func leaseArea(name string) string { return "lease:" + name }
 
 // Lease is the right to be the only one doing a job, for a while.
 type Lease struct {
@@ -35,7 +38,7 @@ func leaseFields(l *Lease) []any { return []any{&l.Name, &l.Holder, &l.Fence, mi
 // Acquire takes the lease for ttl, or extends it if holder has it. If someone else has it,
 // Acquire returns their lease and false.
 func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Duration) (lease Lease, won bool, err error) {
-	err = s.write(ctx, leaseArea, func(tx *txn) error {
+	err = s.write(ctx, leaseArea(name), func(tx *txn) error {
 		now, err := s.dialect.now(ctx, tx)
 		if err != nil {
 			return err
@@ -58,8 +61,8 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, ttl time.Durat
 
 // Release gives up the lease, if it is still the current one.
 func (s *Store) Release(ctx context.Context, lease Lease) error {
-	return s.write(ctx, leaseArea, func(tx *txn) error {
-		tx.notify(leaseArea)
+	return s.write(ctx, leaseArea(lease.Name), func(tx *txn) error {
+		tx.notify(leaseTopic)
 		_, err := tx.exec(ctx, `UPDATE leases SET expires_at = 0 WHERE name = $1 AND fence = $2`, lease.Name, lease.Fence)
 		return err
 	})
@@ -93,7 +96,7 @@ func (tx *txn) holds(ctx context.Context, lease Lease) error {
 // job and competes again. A job that returns by itself gives the lease up.
 func (s *Store) Hold(ctx context.Context, name string, job func(context.Context, Lease)) {
 	holder := rand.Text()
-	released, unsubscribe := s.Subscribe(leaseArea)
+	released, unsubscribe := s.Subscribe(leaseTopic)
 	defer unsubscribe()
 	for ctx.Err() == nil {
 		wake := released

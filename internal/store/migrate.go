@@ -12,7 +12,7 @@ import (
 )
 
 // migrations holds the schema, in files that run once each, in the order of their names.
-// They are written for PostgreSQL; sqlite.rewrite lists the words that it translates.
+// They are written for PostgreSQL; each dialect's rewrite adapts them.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -23,15 +23,15 @@ func (s *Store) migrate(ctx context.Context, p *pools) error {
 	files, _ := fs.Glob(migrations, "migrations/*.sql")
 	// The usual start finds nothing to do, and should not wait for a writer to learn that.
 	var current bool
-	_ = s.transact(ctx, p, p.reader, nil, func(tx *txn) error {
+	err := s.transact(ctx, p, p.reader, nil, func(tx *txn) error {
 		pending, err := pendingOf(ctx, tx, files)
 		current = err == nil && len(pending) == 0
 		return err
 	})
-	if current {
-		return nil
+	if current || tool.CodeOf(err) == tool.Unavailable {
+		return err
 	}
-	return s.writeTo(ctx, p, "schema", func(tx *txn) error {
+	err = s.writeTo(ctx, p, "schema", func(tx *txn) error {
 		if _, err := tx.exec(ctx, `CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)`); err != nil {
 			return err
 		}
@@ -50,6 +50,10 @@ func (s *Store) migrate(ctx context.Context, p *pools) error {
 		}
 		return nil
 	})
+	if tool.CodeOf(err) == tool.Internal && ctx.Err() == nil {
+		return tool.Errorf(tool.Unavailable, "cannot make magpie's tables (%w); if the database holds another program's, give magpie one of its own", err)
+	}
+	return err
 }
 
 func pendingOf(ctx context.Context, tx *txn, files []string) ([]string, error) {

@@ -1,17 +1,19 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"magpie/internal/secret"
 	"magpie/internal/tool"
@@ -20,11 +22,27 @@ import (
 const (
 	postgresConnections = 16
 	postgresChannel     = "magpie"
-	// postgresPatience bounds connecting, and sending a hint.
+	// postgresPatience bounds connecting, unless the URL has a connect_timeout.
 	postgresPatience = 3 * time.Second
 )
 
-type postgres struct{ url secret.String }
+type postgres struct {
+	url secret.String
+	// link outlasts a failure to open, and so does what it knows of the server.
+	link func() (*link, error)
+}
+
+func newPostgres(url secret.String) postgres {
+	d := postgres{url: url}
+	d.link = sync.OnceValues(func() (*link, error) {
+		cfg, err := d.config()
+		if err != nil {
+			return nil, err
+		}
+		return newLink(cfg), nil
+	})
+	return d
+}
 
 func (d postgres) config() (*pgx.ConnConfig, error) {
 	cfg, err := pgx.ParseConfig(d.url.Reveal())
@@ -34,25 +52,39 @@ func (d postgres) config() (*pgx.ConnConfig, error) {
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = postgresPatience
 	}
-	cfg.RuntimeParams["application_name"] = "magpie"
+	// An idle connection whose far end has vanished is found out in seconds, not minutes.
+	cfg.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: time.Second, Count: 5}}).DialContext
+	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "magpie")
+	cfg.RuntimeParams["client_encoding"] = "UTF8"
+	// A paused replica must let go of its locks before its leases lapse.
 	cfg.RuntimeParams["idle_in_transaction_session_timeout"] = "4s"
+	// A writer must see what was committed while it waited for its area's lock.
+	cfg.RuntimeParams["default_transaction_isolation"] = "read committed"
+	cfg.RuntimeParams["jit"] = "off"
 	return cfg, nil
 }
 
 func (d postgres) open(context.Context) (*pools, error) {
-	cfg, err := d.config()
+	link, err := d.link()
 	if err != nil {
 		return nil, err
 	}
-	db := stdlib.OpenDB(*cfg)
+	db := sql.OpenDB(link)
 	db.SetMaxOpenConns(postgresConnections)
 	db.SetMaxIdleConns(postgresConnections)
 	db.SetConnMaxIdleTime(5 * time.Minute)
 	return &pools{writer: db, reader: db}, nil
 }
 
-func (postgres) rewrite(query string) string { return query }
-func (postgres) bindList(list any) any       { return list }
+// rewrite makes text sort and fold as it does on SQLite, whatever the server's locale.
+func (postgres) rewrite(query string) string {
+	if strings.Contains(query, "CREATE TABLE") {
+		return strings.ReplaceAll(query, " TEXT ", ` TEXT COLLATE "C" `)
+	}
+	return query
+}
+
+func (postgres) bindList(list any) any { return list }
 
 func (postgres) lock(ctx context.Context, tx *txn, area string) error {
 	_, err := tx.exec(ctx, `SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashtext($1))`, area)
@@ -81,10 +113,22 @@ func (postgres) setLastID(ctx context.Context, tx *txn, table string, id int64) 
 }
 
 func (postgres) announce(ctx context.Context, s *Store, topic string) {
-	ctx, cancel := context.WithTimeout(ctx, postgresPatience)
-	defer cancel()
 	// If this fails the database is away, and listeners look again when they reconnect.
 	_, _ = values[any](ctx, s, `SELECT pg_notify($1, $2)`, postgresChannel, topic)
+}
+
+// commit sends the hints with the transaction, so that they are not lost with this process.
+func (d postgres) commit(ctx context.Context, tx *txn) error {
+	if len(tx.topics) > 0 {
+		if _, err := tx.exec(ctx, `SELECT pg_notify($1, topic) FROM unnest($2::text[]) topic`, postgresChannel, tx.topics); err != nil {
+			return err
+		}
+	}
+	err := tx.tx.Commit()
+	if err != nil && d.explain(err) != nil {
+		return tool.Errorf(tool.Unknown, "PostgreSQL went away at the last moment (%w), so this may or may not have been saved; check before repeating it", err)
+	}
+	return err
 }
 
 func (d postgres) listen(ctx context.Context, ready func(), heard func(string)) error {
@@ -113,11 +157,17 @@ func (postgres) explain(err error) *tool.Error {
 	_, away := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[*net.OpError](err)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		// Connection, transaction state, resources and shutdown; then missing rights.
-		class := refusal.Code[:2]
-		away = away || strings.Contains("08 25 53 57", class) && refusal.Code != "57014" || refusal.Code == "42501"
+		switch code := refusal.Code; code {
+		case "28000", "28P01", "3D000", "3F000", "42501":
+			return tool.Errorf(tool.Unavailable, "PostgreSQL refuses magpie (%w); check the user, password and database in storage.url, and that the user owns the database", refusal)
+		default: // connection, transaction state, resources and shutdown, but not a cancelled statement
+			away = away || len(code) == 5 && strings.Contains("08 25 53 57", code[:2]) && code != "57014"
+		}
 	}
-	if away || network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) {
+	for _, cause := range []error{errSilent, io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, pgconn.ErrConnClosed} {
+		away = away || errors.Is(err, cause)
+	}
+	if away || network {
 		return tool.Errorf(tool.Unavailable, "PostgreSQL cannot be used just now (%w); magpie reconnects by itself, so try again shortly", err)
 	}
 	return nil

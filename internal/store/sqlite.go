@@ -104,6 +104,16 @@ func (sqlite) setLastID(ctx context.Context, tx *txn, table string, id int64) er
 	return err
 }
 
+func (d sqlite) commit(ctx context.Context, tx *txn) error {
+	if err := tx.tx.Commit(); err != nil {
+		return err
+	}
+	for _, topic := range tx.topics {
+		d.announce(ctx, tx.store, topic)
+	}
+	return nil
+}
+
 // hintDir has a file for each topic. Writing to one wakes the processes that watch the folder.
 func (d sqlite) hintDir() string { return d.path + "-hints" }
 

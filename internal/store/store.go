@@ -28,6 +28,7 @@ type Options struct {
 type Store struct {
 	dialect dialect
 	hints   hints
+	turns   turns
 
 	opening chan struct{} // held while opening or closing; guards closed
 	closed  bool
@@ -49,6 +50,8 @@ type dialect interface {
 	// lastID and setLastID read and set the counter of a table with a BIGSERIAL id.
 	lastID(ctx context.Context, tx *txn, table string) (int64, error)
 	setLastID(ctx context.Context, tx *txn, table string, id int64) error
+	// commit commits tx, and tells other processes about its topics.
+	commit(ctx context.Context, tx *txn) error
 	// announce tells other processes about topic, and listen hears them until it fails.
 	announce(ctx context.Context, s *Store, topic string)
 	listen(ctx context.Context, ready func(), heard func(topic string)) error
@@ -67,7 +70,7 @@ type pools struct {
 func New(opts Options) *Store {
 	s := &Store{dialect: sqlite{opts.Path}, opening: make(chan struct{}, 1)}
 	if opts.URL != "" {
-		s.dialect = postgres{opts.URL}
+		s.dialect = newPostgres(opts.URL)
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -193,4 +194,71 @@ func TestAuditTrail(t *testing.T) {
 		t.Fatal(err)
 	}
 	count(store.AuditFilter{}, 7)
+}
+
+func TestStaleFenceIsRefused(t *testing.T) {
+	s, ctx := storetest.New(t), t.Context()
+	check(t, s.PostQQ(ctx, store.QQLetter{Key: "k", Chat: "private:1", Requests: []string{"{}"}, Expires: time.Now().Add(time.Hour)}))
+	stale, _, err := s.Acquire(ctx, "link", "a", 0)
+	check(t, err)
+	refused := func(when string) {
+		t.Helper()
+		_, _, sending := s.BeginQQ(ctx, stale, "private:1")
+		_, adding := s.AddQQInbox(ctx, stale, []store.QQInboxRow{{Sender: 1}}, nil)
+		for _, err := range []error{sending, adding, s.SetQQStatus(ctx, stale, "online"), s.CloseQQInbox(ctx, stale, []int64{1})} {
+			if !errors.Is(err, store.ErrLeaseLost) {
+				t.Errorf("%s: got %v", when, err)
+			}
+		}
+	}
+	refused("once it has lapsed")
+	current, _, err := s.Acquire(ctx, "link", "a", time.Hour)
+	check(t, err)
+	refused("once it is taken anew")
+	if _, found, err := s.BeginQQ(ctx, current, "private:1"); !found {
+		t.Errorf("the current holder found nothing to send: %v", err)
+	}
+}
+
+func TestNewerSchemaIsRefused(t *testing.T) {
+	opts := storetest.Options(t)
+	check(t, storetest.Open(t, opts).Ping(t.Context()))
+	rowsOf(t, raw(t, opts), `INSERT INTO migrations VALUES ('999_future.sql')`)
+	if err := storetest.Open(t, opts).SetSetting(t.Context(), "k", "v"); tool.CodeOf(err) != tool.Unavailable || !strings.Contains(err.Error(), "newer magpie") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnotherProgramsTablesAreLeftAlone(t *testing.T) {
+	for _, table := range []string{"migrations (id BIGINT)", "settings (id BIGINT)"} {
+		opts := storetest.Options(t)
+		rowsOf(t, raw(t, opts), `CREATE TABLE `+table)
+		if err := storetest.Open(t, opts).Ping(t.Context()); tool.CodeOf(err) != tool.Unavailable || !strings.Contains(err.Error(), "another program") {
+			t.Errorf("%s: got %v", table, err)
+		}
+	}
+}
+
+func TestWritersOfAnAreaTakeTurns(t *testing.T) {
+	opts := storetest.Options(t)
+	var writers sync.WaitGroup
+	for range 3 {
+		s := storetest.Open(t, opts)
+		for i := range 20 { // more than there are connections
+			writers.Go(func() {
+				if _, err := s.AddReminder(t.Context(), store.Reminder{Recipient: int64(i)}, 15); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	}
+	writers.Wait()
+	all, err := storetest.Open(t, opts).Reminders(t.Context(), 0, 99)
+	recipients := map[int64]bool{}
+	for _, r := range all {
+		recipients[r.Recipient] = true
+	}
+	if len(all) != 15 || len(recipients) != 15 {
+		t.Errorf("%d reminders for %d recipients, %v", len(all), len(recipients), err)
+	}
 }

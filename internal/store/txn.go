@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// txn is a transaction. It must not span a network call or other slow work: on PostgreSQL
+// txn is a transaction. One that writes must not span a network call or other slow work: on PostgreSQL
 // one that is idle for a few seconds is ended, so that a paused replica blocks nobody.
 type txn struct {
 	store *Store
@@ -29,6 +29,11 @@ func (s *Store) write(ctx context.Context, area string, fn func(*txn) error) err
 }
 
 func (s *Store) writeTo(ctx context.Context, p *pools, area string, fn func(*txn) error) error {
+	done, err := s.turns.take(ctx, area)
+	if err != nil {
+		return err
+	}
+	defer done()
 	return s.transact(ctx, p, p.writer, nil, func(tx *txn) error {
 		if err := s.dialect.lock(ctx, tx, area); err != nil {
 			return err
@@ -37,7 +42,7 @@ func (s *Store) writeTo(ctx context.Context, p *pools, area string, fn func(*txn
 	})
 }
 
-// read runs fn on one snapshot of the database.
+// read runs fn on one snapshot of the database. It holds no writer up, so it may take its time.
 func (s *Store) read(ctx context.Context, fn func(*txn) error) error {
 	p, err := s.open(ctx)
 	if err != nil {
@@ -47,7 +52,12 @@ func (s *Store) read(ctx context.Context, fn func(*txn) error) error {
 	if s.Shared() {
 		opts.Isolation = sql.LevelRepeatableRead
 	}
-	return s.transact(ctx, p, p.reader, opts, fn)
+	return s.transact(ctx, p, p.reader, opts, func(tx *txn) error {
+		if err := s.dialect.allowIdling(ctx, tx); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
 }
 
 // exec is write for a single statement. It returns the number of rows changed.
@@ -70,18 +80,18 @@ func (s *Store) transact(ctx context.Context, p *pools, db *sql.DB, opts *sql.Tx
 		tx.prepared = map[string]*sql.Stmt{}
 	}
 	if err = fn(tx); err == nil {
-		err = begun.Commit()
+		err = s.dialect.commit(ctx, tx)
 	}
 	if err != nil {
 		return s.explain(err)
 	}
 	for _, topic := range tx.topics {
-		s.Notify(context.WithoutCancel(ctx), topic)
+		s.hints.wake(topic)
 	}
 	return nil
 }
 
-// notify has [Store.Notify] called once the transaction is committed.
+// notify is [Store.Notify] for when the transaction is committed.
 func (tx *txn) notify(topic string) { tx.topics = append(tx.topics, topic) }
 
 // exec runs a statement and returns the number of rows that it changed.
