@@ -63,7 +63,6 @@ type App struct {
 	reloading sync.Mutex     // held while a config is loaded and applied
 
 	web       webPart
-	files     filesPart
 	knowledge knowledgePart
 	gateway   gatewayPart
 	qq        qqPart
@@ -132,7 +131,7 @@ func (a *App) apply(cfg *config.Config) {
 // ctx, so that front can drain its calls; when it returns they stop and the store is closed.
 func (a *App) Run(ctx context.Context, front func(context.Context) error) error {
 	stopTrail := start(ctx, a.trail.Run)
-	stopParts := start(ctx, a.runFiles, a.runKnowledge, a.runGateway, a.runQQ, a.runAgent, a.runXiaozhi, a.watchConfig)
+	stopParts := start(ctx, a.runKnowledge, a.runGateway, a.runQQ, a.runAgent, a.runXiaozhi, a.watchConfig)
 	err := front(ctx)
 	stopParts()
 	stopTrail()

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"path/filepath"
 	"slices"
 
@@ -44,8 +43,3 @@ func (a *App) filesTools(cfg *config.Config) []tool.Tool {
 		}).Tools()...,
 	)
 }
-
-// The file tools keep nothing across a reload and have no background work.
-type filesPart struct{}
-
-func (a *App) runFiles(context.Context) {}

@@ -73,6 +73,13 @@ func (r Result) Wire() jsontext.Value {
 	if r.Raw != nil {
 		return r.Raw
 	}
+	// Nearly every result is one text, and this spares it reflection and a growing buffer.
+	if len(r.Content) == 1 && r.Content[0].Type == "text" && !r.IsError {
+		text := r.Content[0].Text
+		wire := append(make([]byte, 0, len(text)+len(text)/4+64), `{"content":[{"type":"text","text":`...)
+		wire, _ = jsontext.AppendQuote(wire, text) // invalid UTF-8 is replaced
+		return append(wire, "}]}"...)
+	}
 	return mustMarshal(struct {
 		Content []Block `json:"content"`
 		IsError bool    `json:"isError,omitzero"`
