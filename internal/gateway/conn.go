@@ -98,7 +98,8 @@ func (c *conn) roundTrip(ctx context.Context, method string, req *tool.Request, 
 	}
 	defer c.forget(call)
 	id := jsontext.Value(strconv.AppendInt(nil, call.id, 10))
-	params := mcpwire.Edit(req.Params, append(changes, mcpwire.Set{Name: "_meta", Value: c.metaFor(req, call, id)})...)
+	all := append(make([]mcpwire.Set, 0, 5), changes...) // on the stack
+	params := mcpwire.Edit(req.Params, append(all, mcpwire.Set{Name: "_meta", Value: c.metaFor(req, call, id)})...)
 	if err := c.link.send(ctx, mcpwire.Message{ID: id, Method: method, Params: params}, call); err != nil && ctx.Err() == nil {
 		return nil, err
 	}

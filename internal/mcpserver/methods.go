@@ -33,18 +33,16 @@ func page(name string, entries []jsontext.Value) jsontext.Value {
 }
 
 func (s *Server) callTool(ctx context.Context, x *exchange) (jsontext.Value, error) {
-	call := tool.Call{Name: x.name, Args: x.arguments, Caller: x.caller}
-	if !s.has(x.caller, call.Name) {
+	if !s.has(x.caller, x.name) {
 		s.opts.Upstreams.Settle(ctx) // a client from before a restart calls without listing first
 	}
 	return s.parking.run(ctx, x, func(ctx context.Context, req *tool.Request) (jsontext.Value, error) {
-		call.Request = req
-		result := s.opts.Tools.Call(ctx, call)
+		result := s.opts.Tools.Call(ctx, tool.Call{Name: x.name, Args: x.arguments, Caller: x.caller, Request: req})
 		if result.Err != nil {
 			if refusal, ok := result.Err.Detail.(*mcpwire.Error); ok {
 				return nil, refusal
 			}
-			if result.Err.Code == tool.NotFound && !s.has(x.caller, call.Name) {
+			if result.Err.Code == tool.NotFound && !s.has(x.caller, x.name) {
 				return nil, result.Err // a protocol error, as MCP has it
 			}
 		}

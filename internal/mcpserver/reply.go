@@ -17,7 +17,10 @@ const keepAlive = 20 * time.Second
 
 func writeJSON(w http.ResponseWriter, status int, frame mcpwire.Frame) {
 	w.Header()["Content-Type"] = []string{"application/json"}
-	w.Header()["Content-Length"] = []string{strconv.Itoa(len(frame[0]) + len(frame[1]) + len(frame[2]))}
+	// net/http counts a short body itself, for less, and would send a long one in chunks.
+	if size := len(frame[0]) + len(frame[1]) + len(frame[2]); size > 1024 {
+		w.Header().Set("Content-Length", strconv.Itoa(size))
+	}
 	w.WriteHeader(status)
 	for _, piece := range frame {
 		_, _ = w.Write(piece) // nothing can be done for a client that has gone
@@ -34,8 +37,10 @@ func writeRefusal(w http.ResponseWriter, status int, id []byte, refusal *mcpwire
 
 // readBody returns the message that a POST carries, or answers the request itself.
 func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
-	var err error = &mcpwire.TooLong{Limit: maxMessage}
-	if r.ContentLength <= maxMessage {
+	var err error
+	if r.ContentLength > maxMessage {
+		err = &mcpwire.TooLong{Limit: maxMessage}
+	} else {
 		body, err = mcpwire.ReadAll(io.LimitReader(r.Body, maxMessage+1), maxMessage)
 	}
 	if err != nil {

@@ -55,7 +55,13 @@ type Message struct {
 // IsRequest reports whether the message awaits a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// decoder reads from a Buffer, which jsontext does without copying.
+type decoder struct {
+	jsontext.Decoder
+	source bytes.Buffer
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 // Parse validates one message and splits it in a single pass. The values share frame's memory.
 // With an error comes the message's id, if that much could be read.
@@ -107,10 +113,11 @@ func Parse(frame []byte) (Message, *Error) {
 
 // split visits the members of an object, with their names still quoted, until it finds a fault.
 func split(frame []byte, visit func(name []byte, value jsontext.Value)) error {
-	dec := decoders.Get().(*jsontext.Decoder)
+	dec := decoders.Get().(*decoder)
 	defer decoders.Put(dec)
+	dec.source = *bytes.NewBuffer(frame)
 	// JavaScript writes lone surrogates when it cuts a string, and jsontext counts them as invalid UTF-8.
-	dec.Reset(bytes.NewBuffer(frame), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	dec.Reset(&dec.source, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	next := func() (jsontext.Value, error) {
 		value, err := dec.ReadValue()
 		end := int(dec.InputOffset())
@@ -157,8 +164,11 @@ func FindID(head, tail []byte) jsontext.Value {
 
 // Unbatch returns the messages of a JSON-RPC batch, or nil if frame is not one.
 func Unbatch(frame []byte) []jsontext.Value {
+	if jsontext.Value(frame).Kind() != '[' {
+		return nil
+	}
 	var batch []jsontext.Value
-	if jsontext.Value(frame).Kind() != '[' || tool.Unmarshal(frame, &batch) != nil {
+	if tool.Unmarshal(frame, &batch) != nil {
 		return nil
 	}
 	return batch
@@ -166,6 +176,8 @@ func Unbatch(frame []byte) []jsontext.Value {
 
 // Frame is a message, or a batch, as one line. It is in pieces so that a large body is never copied.
 type Frame [3][]byte
+
+var closingBrace = [...]byte{'}'}
 
 // Bytes joins the pieces.
 func (f Frame) Bytes() []byte { return slices.Concat(f[:]...) }
@@ -196,5 +208,5 @@ func (m Message) Frame() Frame {
 			body = bytes.ReplaceAll(body, []byte{lineBreak}, nil)
 		}
 	}
-	return Frame{head, body, []byte{'}'}}
+	return Frame{head, body, closingBrace[:]}
 }

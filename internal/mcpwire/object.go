@@ -126,7 +126,11 @@ type Set struct {
 // Edit returns a copy of a valid object, or of an empty one, with changes made. It removes every
 // spelling of a changed name, since a Go upstream would obey a smuggled "Name" as well as "name".
 func Edit(object jsontext.Value, changes ...Set) jsontext.Value {
-	edited := append(make([]byte, 0, len(object)+128), '{')
+	size := len(object) + 2
+	for _, change := range changes {
+		size += len(change.Name) + len(change.Value) + len(`"":,`)
+	}
+	edited := append(make([]byte, 0, size), '{')
 	add := func(name []byte, value jsontext.Value) {
 		if len(edited) > 1 {
 			edited = append(edited, ',')
