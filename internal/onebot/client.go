@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
 	"sync"
@@ -192,6 +193,9 @@ func (c *Client) fail(err error) {
 		return
 	}
 	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), ErrDown.Error()+": "), ErrUnknown.Error()+": ")
+	if errors.Is(err, io.EOF) {
+		cause = "the connection was closed"
+	}
 	c.set(Status{State: Unreachable, Detail: cause + "; check that NapCat is running and that its network settings match " + c.address()}, nil)
 }
 
