@@ -106,11 +106,8 @@ func (b *Bridge) Need() (release func()) {
 
 // Use is [Bridge.Need] for one call, after which the link lingers.
 func (b *Bridge) Use() (done func()) {
-	release := b.Need()
-	return func() {
-		b.adjust(func() { b.lingering = time.Now().Add(linger) })
-		release()
-	}
+	b.adjust(func() { b.needs++ })
+	return func() { b.adjust(func() { b.needs, b.lingering = b.needs-1, time.Now().Add(linger) }) }
 }
 
 // Rest ends the lingering.
@@ -119,8 +116,8 @@ func (b *Bridge) Rest() { b.adjust(func() { b.lingering = time.Time{} }) }
 func (b *Bridge) adjust(change func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	change()
-	if !b.Options().Always {
+	needed := b.needs > 0
+	if change(); !b.Options().Always && (!needed || b.needs == 0) {
 		b.review.give()
 	}
 }

@@ -55,7 +55,7 @@ type QQTaker struct {
 // one message is all that it is due, that is taken in the same commit and returned. The caller
 // notifies [QQInboxTopic], once it has passed that message on.
 func (s *Store) AddQQInbox(ctx context.Context, link Lease, rows []QQInboxRow, taker *QQTaker) (taken []QQInboxRow, err error) {
-	err = s.write(ctx, QQInboxTopic, func(tx *txn) error {
+	err = s.writeHot(ctx, QQInboxTopic, func(ctx context.Context, tx *txn) error {
 		if err := tx.holds(ctx, link); err != nil {
 			return err
 		}
