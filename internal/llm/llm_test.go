@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"magpie/internal/llm"
 	"magpie/internal/llm/llmtest"
@@ -62,6 +63,16 @@ func TestRequestBody(t *testing.T) {
 				t.Errorf("no %s in %s", want, body)
 			}
 		}
+	}
+}
+
+func TestAnyTextMakesAValidRequest(t *testing.T) {
+	model := llmtest.New(t, llmtest.Say("ok"))
+	if _, err := model.Client().Ask(t.Context(), "a\xff\"\x00\n喜鹊"); err != nil {
+		t.Fatal(err)
+	}
+	if req := model.Requests()[0]; !utf8.Valid(req.Body) || req.Last().Text != "a\ufffd\"\x00\n喜鹊" {
+		t.Errorf("got %q", req.Body)
 	}
 }
 

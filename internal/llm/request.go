@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"bytes"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -45,7 +46,7 @@ func (c *Client) encode(req Request) ([]byte, error) {
 	}
 	maps.Copy(body, c.opts.Extra)
 	body["stream"] = true
-	body["messages"] = wireMessages(req.Messages, len(req.Tools) > 0 && c.wantsReasoning(req.Messages))
+	delete(body, "messages")
 	if len(req.Tools) > 0 {
 		tools := make([]wireTool, len(req.Tools))
 		for i, t := range req.Tools {
@@ -53,7 +54,22 @@ func (c *Client) encode(req Request) ([]byte, error) {
 		}
 		body["tools"] = tools
 	}
-	return tool.Marshal(body)
+	rest, err := tool.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	size := len(rest)
+	for i := range req.Messages {
+		size += len(req.Messages[i].Text) + 64
+	}
+	out := append(append(make([]byte, 0, size), rest[:len(rest)-1]...), `,"messages":[`...)
+	withReasoning := len(req.Tools) > 0 && c.wantsReasoning(req.Messages)
+	for i := range req.Messages {
+		if out, err = appendMessage(out, &req.Messages[i], withReasoning); err != nil {
+			return nil, err
+		}
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), "]}"...), nil
 }
 
 // wantsReasoning is true for DeepSeek, MiMo and their like, which refuse a request with tools
@@ -64,31 +80,40 @@ func (c *Client) wantsReasoning(messages []Message) bool {
 		slices.ContainsFunc(messages, func(m Message) bool { return m.Reasoning != "" })
 }
 
-func wireMessages(messages []Message, withReasoning bool) []wireMessage {
-	wire := make([]wireMessage, 0, len(messages))
-	for i := range messages {
-		m := &messages[i]
-		w := wireMessage{Role: m.Role, Content: &m.Text, CallID: m.CallID}
-		if len(m.Images) > 0 {
-			w.Content = wireParts(m)
+// appendMessage appends a message and a comma.
+func appendMessage(out []byte, m *Message, withReasoning bool) ([]byte, error) {
+	withReasoning = withReasoning && m.Role == Assistant
+	if len(m.Calls)+len(m.Images)+len(m.CallID) == 0 {
+		if m.Role == Assistant && strings.TrimSpace(m.Text) == "" {
+			return out, nil // strict providers refuse it
 		}
-		if m.Role == Assistant {
-			if len(m.Calls) == 0 && strings.TrimSpace(m.Text) == "" {
-				continue // strict providers refuse it
-			}
-			if withReasoning {
-				w.Reasoning = &m.Reasoning
-			}
+		// Nearly all of a long history is such text, and is written without reflection.
+		out = appendMember(appendMember(out, `{"role":`, m.Role), `,"content":`, m.Text)
+		if withReasoning {
+			out = appendMember(out, `,"reasoning_content":`, m.Reasoning)
 		}
-		for _, call := range m.Calls {
-			if !call.WellFormed() {
-				call.Args = "{}" // providers parse the history, and would refuse all of it
-			}
-			w.Calls = append(w.Calls, wireCall{call.ID, "function", wireFunction{Name: call.Name, Arguments: call.Args}, call.Extra})
-		}
-		wire = append(wire, w)
+		return append(out, "},"...), nil
 	}
-	return wire
+	w := wireMessage{Role: m.Role, Content: m.Text, CallID: m.CallID}
+	if len(m.Images) > 0 {
+		w.Content = wireParts(m)
+	}
+	if withReasoning {
+		w.Reasoning = &m.Reasoning
+	}
+	for _, call := range m.Calls {
+		if !call.WellFormed() {
+			call.Args = "{}" // providers parse the history, and would refuse all of it
+		}
+		w.Calls = append(w.Calls, wireCall{call.ID, "function", wireFunction{Name: call.Name, Arguments: call.Args}, call.Extra})
+	}
+	encoded, err := tool.Marshal(&w)
+	return append(append(out, encoded...), ','), err
+}
+
+func appendMember(out []byte, start, text string) []byte {
+	out, _ = jsontext.AppendQuote(append(out, start...), text) // it replaces what is not UTF-8
+	return out
 }
 
 func wireParts(m *Message) []map[string]any {
