@@ -39,8 +39,8 @@ type port struct {
 	open     context.Context
 	sessions sessionTable
 	inboxes  sync.Map // id of an SSE session: *inbox
-	// handling counts WebSockets too, which the HTTP server forgets once they are upgraded.
-	handling sync.WaitGroup
+	// sockets counts the WebSockets, which the HTTP server forgets once they are upgraded.
+	sockets sync.WaitGroup
 }
 
 // Serve answers on a listener until ctx ends, and then lets running requests finish.
@@ -73,13 +73,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, opts HTTPOpti
 		_ = server.Close() // cancels the requests that are left
 	}
 	p.sessions.abortAll()
-	p.handling.Wait()
+	p.sockets.Wait()
 	return err
 }
 
 func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	p.handling.Add(1)
-	defer p.handling.Done()
 	var serve func(http.ResponseWriter, *http.Request, *knownToken)
 	switch cmp.Or(strings.TrimSuffix(r.URL.Path, "/"), "/") {
 	case p.MCPPath:
@@ -149,6 +147,8 @@ func (p *port) lifetime(ctx context.Context, token *knownToken) (context.Context
 }
 
 func (p *port) serveSocket(w http.ResponseWriter, r *http.Request, token *knownToken) {
+	p.sockets.Add(1)
+	defer p.sockets.Done()
 	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{
 		Subprotocols:       []string{"mcp"},
 		InsecureSkipVerify: true, // guard has checked the origin

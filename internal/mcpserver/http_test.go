@@ -278,3 +278,12 @@ func TestWebSocket(t *testing.T) {
 		t.Errorf("with its token withdrawn, the socket gave %v", err)
 	}
 }
+
+func TestAFullSessionTableStillAdmitsNewClients(t *testing.T) {
+	base, _ := newFixture().listen(t, mcpserver.HTTPOptions{})
+	for i := range 10_010 {
+		fetch(t, "DELETE", base+"/mcp", "", asOwner, fmt.Sprint("Mcp-Session-Id: ", i))
+	}
+	session := dial(t, &mcp.StreamableClientTransport{Endpoint: base + "/mcp?token=owner%2Btoken"}, mcpwire.SessionRevision)
+	Contains(t, textOf(t, session, "ask"), "decline")
+}
