@@ -126,7 +126,7 @@ func (c *Console) routes() *http.ServeMux {
 
 		"GET /qq":         c.qq,
 		"POST /qq/sender": c.audited(c.allowSender),
-		"POST /qq/group":  c.audited(c.allowGroup),
+		"POST /qq/group":  c.allowGroup,
 
 		"GET /chat":         c.chat,
 		"POST /chat/send":   c.send,

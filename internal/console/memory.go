@@ -115,7 +115,7 @@ func (p *memoryPage) browse(v *visit, scope string) error {
 	page, err := use[knowledge.Page](v, "kb_list", map[string]any{"scope": scope, "tags": v.field("tag"), "offset": offset, "limit": memoriesPerPage})
 	for _, d := range page.Documents {
 		p.Memories = append(p.Memories, memory{
-			ID: d.ID, Title: d.Title, Scope: d.Scope, Text: []piece{{Text: d.Preview}}, Tags: d.Tags, Updated: parseDate(d.Updated), Chars: d.Chars,
+			ID: d.ID, Title: d.Title, Scope: d.Scope, Text: []piece{{Text: strings.TrimPrefix(d.Preview, "# "+d.Title+"\n")}}, Tags: d.Tags, Updated: parseDate(d.Updated), Chars: d.Chars,
 		})
 	}
 	if p.Total = page.Total; offset > 0 {
@@ -132,7 +132,7 @@ func (p *memoryPage) search(v *visit, scope string) error {
 	query := keyword.Parse(found.Query)
 	for _, hit := range found.Results {
 		p.Memories = append(p.Memories, memory{
-			ID: hit.ID, Title: hit.Title, Section: hit.Section, Scope: hit.Scope, Text: highlight(query, hit.Content), Tags: hit.Tags,
+			ID: hit.ID, Title: hit.Title, Section: strings.TrimLeft(strings.TrimPrefix(hit.Section, hit.Title), " >"), Scope: hit.Scope, Text: highlight(query, hit.Content), Tags: hit.Tags,
 			Updated: parseDate(hit.Date), Percent: int(100*hit.Matched + 0.5),
 		})
 	}

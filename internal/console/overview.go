@@ -80,7 +80,9 @@ func (c *Console) overview(v *visit) (err error) {
 		return err
 	}
 	p.Questions = len(questions)
-	p.FirstRun = len(calls) < ownTrials && !slices.ContainsFunc(calls, func(call store.AuditedCall) bool { return call.Via != via && call.Via != "cli" })
+	p.FirstRun = len(calls) < ownTrials && !slices.ContainsFunc(calls, func(call store.AuditedCall) bool {
+		return !slices.Contains([]string{via, "cli", "chat", "doctor"}, call.Via)
+	})
 	return v.page("overview", p)
 }
 
@@ -159,7 +161,7 @@ func (c *Console) toolsPart(v *visit, servers []server) part {
 		Detail: v.sayf("%s built in · %s from servers", "内置 %s 个 · 来自服务器 %s 个", digits(own), digits(upstream)),
 	}
 	if slices.ContainsFunc(servers, func(s server) bool { return s.Tone == bad }) {
-		p.Tone = warn
+		p.Tone, p.Fix = warn, v.say("A server has failed; see below.", "有服务器出了故障，见下方。")
 	}
 	return p
 }

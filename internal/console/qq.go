@@ -177,7 +177,7 @@ func (c *Console) allowSender(v *visit) error {
 func (c *Console) allowGroup(v *visit) error {
 	id, err := v.qqNumber()
 	if err == nil {
-		err = c.QQ().AllowGroup(v.Context(), onebot.ID(id), v.field("allow") != "")
+		_, err = use[any](v, "qq_allow_group", map[string]any{"group_id": id, "enable": v.field("allow") != ""})
 	}
 	if err != nil {
 		return err

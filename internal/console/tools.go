@@ -26,11 +26,11 @@ type listedTool struct {
 
 type toolsPage struct {
 	place
-	Families        []family
-	Found, Unlisted int
-	Chosen          *tool.Tool
-	Fields          []field
-	Schema          string
+	Families []family
+	Unlisted int
+	Chosen   *tool.Tool
+	Fields   []field
+	Schema   string
 }
 
 // subjects name the built-in tools by how their names start. They let a search in Chinese find them.
@@ -67,11 +67,14 @@ func (c *Console) tools(v *visit) error {
 			p.Chosen = t.Tool
 		}
 		if server := v.field("server"); (server == "" || server == t.Server) && (!t.Hidden || t.Server != "") && holdsAll(words, t.Name, t.family, t.Description) {
+			if t.Off != "" {
+				t.rank, t.family = len(known)+1, v.say("Switched off", "未启用")
+			}
 			found = append(found, t)
 		}
 	}
 	slices.SortStableFunc(found, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.Server, b.Server)) })
-	if p.Found = len(found); len(found) > mostTools && v.field("all") == "" {
+	if len(found) > mostTools && v.field("all") == "" {
 		found, p.Unlisted = found[:mostTools], len(found)-mostTools
 	}
 	for i, t := range found {

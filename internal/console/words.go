@@ -76,7 +76,7 @@ func size(bytes int64) string {
 	case bytes < 1<<20:
 		return fmt.Sprintf("%d KB", (bytes+1023)>>10)
 	case bytes < 1<<30:
-		return fmt.Sprintf("%.1f MB", float64(bytes)/(1<<20))
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(bytes)/(1<<20)), ".0") + " MB"
 	}
 	return fmt.Sprintf("%.1f GB", float64(bytes)/(1<<30))
 }
