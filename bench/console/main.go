@@ -33,6 +33,8 @@ const (
 	token, rounds, allowed = "bench-token", 15, 100 * time.Millisecond
 )
 
+const recount = "The numbers beside scopes and tags, which follow the page after a change"
+
 // forever stands in for a test whose fakes end with the program.
 type forever struct{ testenv.T }
 
@@ -74,7 +76,11 @@ func main() {
 			}
 		}
 		median := harness.Percentile(took, 50)
-		rows = append(rows, []string{page.name, millis(median), millis(slices.Max(took)), harness.Target("100 ms", median <= allowed)})
+		target := harness.Target("100 ms", median <= allowed)
+		if page.name == recount {
+			target = "none"
+		}
+		rows = append(rows, []string{page.name, millis(median), millis(slices.Max(took)), target})
 	}
 	harness.Section("Console", fmt.Sprintf("`make bench B=console`. One magpie on SQLite holds 100,000 memories in 2,002 scopes, 1,000 upstream tools, a million\n"+
 		"audited calls over 30 days and %d QQ messages. Each page is fetched whole %d times over loopback, each time just after a\n"+
@@ -94,8 +100,11 @@ func pages() []struct{ name, path, holds string } {
 		{"Servers", "/servers", "s9_tool_0"},
 		{"Memory", "/memory", "a new fact"},
 		{"Memory, one scope and tag", "/memory?scope=owner&tag=tag3", "document?id="},
+		{"Memory, one tag", "/memory?tag=tag3", "document?id="},
+		{"Memory, one person", "/memory?scope=user:qq:7", "document?id="},
 		{"Memory, last page", "/memory?offset=99990", "document?id="},
 		{"Memory, searched", "/memory?q=" + url.QueryEscape("小明喜欢喝什么咖啡"), "<mark>"},
+		{recount, "/memory/facets", "topic1"},
 		{"One memory", "/document?id=5000", "textarea"},
 		{"QQ", "/qq", "条消息"},
 		{"Chat, empty", "/chat", "composer"},

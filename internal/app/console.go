@@ -97,8 +97,8 @@ func (e configEditor) RemoveServer(ctx context.Context, name string) error {
 	return e.change(func(file edit.Config) error { return file.RemoveServer(ctx, name) })
 }
 
-func (e configEditor) SetSenders(ctx context.Context, senders []int64) error {
-	return e.change(func(file edit.Config) error { return file.Merge(ctx, edit.Map("qq", edit.Map("allowed_senders", senders))) })
+func (e configEditor) AllowSender(ctx context.Context, number int64, allow bool) error {
+	return e.change(func(file edit.Config) error { return file.AllowSender(ctx, number, allow) })
 }
 
 // hostEntries gives the entries of 'magpie connect', by URL for every host that takes one.

@@ -43,7 +43,7 @@ type Editor interface {
 	AddServers(ctx context.Context, pasted, name string) (added []string, err error)
 	SwitchServer(ctx context.Context, name string, on bool) error
 	RemoveServer(ctx context.Context, name string) error
-	SetSenders(ctx context.Context, senders []int64) error
+	AllowSender(ctx context.Context, number int64, allow bool) error
 }
 
 // Options connects the console to the rest of the program.
@@ -67,6 +67,7 @@ type Console struct {
 	handler   http.Handler
 	templates map[language]func() *template.Template
 	lastAsked atomic.Pointer[modelTrial]
+	lastTally atomic.Pointer[tally]
 }
 
 // via is the console's name in the audit trail, and that of its conversation with the assistant.
@@ -116,6 +117,7 @@ func (c *Console) routes() *http.ServeMux {
 		"POST /servers/reveal":  c.audited(c.revealServer),
 
 		"GET /memory":         c.memory,
+		"GET /memory/facets":  c.countFacets,
 		"GET /document":       c.document,
 		"GET /memory/export":  c.audited(c.export),
 		"POST /memory/add":    c.remember,

@@ -2,37 +2,19 @@ package console
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"magpie/internal/kb"
 	"magpie/internal/kb/keyword"
-	"magpie/internal/store"
-	"magpie/internal/tool"
 	"magpie/internal/tools/knowledge"
 )
 
-const (
-	memoriesPerPage = 30
-	mostScopes      = 30
-	mostTags        = 30
-)
+const memoriesPerPage = 30
 
 type memoryPage struct {
-	place
-	// Scope is where what is added goes. Erasable is set if it is a person's or a group's.
-	Scope    string
-	Erasable bool
-	All      int
-	Scopes   []store.ScopeStats
-	// MoreScopes counts those that are too small to be listed.
-	MoreScopes int
-	Tags       []store.TagCount
-
+	facets
 	Memories     []memory
 	Total        int
 	Note         string
@@ -61,53 +43,18 @@ func (c *Console) memory(v *visit) error {
 	if err != nil {
 		return v.page("memory", nil)
 	}
-	ctx, scope := v.Context(), v.field("scope")
-	p := memoryPage{
-		place: v.place(), Scope: cmp.Or(scope, tool.OwnerScope), Erasable: strings.Contains(scope, ":"),
-		MaxBytes: c.Config().Services.Knowledge.MaxContentBytes,
+	p := memoryPage{MaxBytes: c.Config().Services.Knowledge.MaxContentBytes}
+	if p.facets, err = c.facets(v, service.Base, false); err != nil {
+		return err
 	}
-	scope = cmp.Or(scope, kb.AllScopes)
-	var reads errgroup.Group
-	reads.Go(func() error {
-		stats, err := service.Base.Stats(ctx, []string{kb.AllScopes})
-		p.listScopes(stats.Scopes, scope)
-		return err
-	})
-	reads.Go(func() (err error) {
-		p.Tags, err = service.Base.Tags(ctx, []string{scope}, mostTags)
-		return err
-	})
-	reads.Go(func() error {
-		if v.field("q") != "" {
-			return p.search(v, scope)
-		}
-		return p.browse(v, scope)
-	})
-	if err := reads.Wait(); err != nil {
+	list := p.browse
+	if v.field("q") != "" {
+		list = p.search
+	}
+	if err := list(v, cmp.Or(v.field("scope"), kb.AllScopes)); err != nil {
 		return err
 	}
 	return v.page("memory", p)
-}
-
-// listScopes lists the owner's two, the chosen one, and then the biggest.
-func (p *memoryPage) listScopes(held []store.ScopeStats, chosen string) {
-	p.Scopes = []store.ScopeStats{{Scope: tool.OwnerScope}, {Scope: tool.PublicScope}}
-	if p.Erasable {
-		p.Scopes = append(p.Scopes, store.ScopeStats{Scope: chosen})
-	}
-	for _, s := range held {
-		p.All += s.Documents
-		if i := slices.IndexFunc(p.Scopes, func(listed store.ScopeStats) bool { return listed.Scope == s.Scope }); i >= 0 {
-			p.Scopes[i] = s
-		} else if len(p.Scopes) < mostScopes {
-			p.Scopes = append(p.Scopes, s)
-		} else {
-			p.MoreScopes++
-		}
-	}
-	slices.SortStableFunc(p.Scopes[2:], func(a, b store.ScopeStats) int {
-		return cmp.Or(cmp.Compare(b.Documents, a.Documents), cmp.Compare(a.Scope, b.Scope))
-	})
 }
 
 func (p *memoryPage) browse(v *visit, scope string) error {

@@ -134,9 +134,9 @@ func (c *Console) storagePart(v *visit) (p part, memories int) {
 	if err != nil {
 		return p, 0 // memory is switched off, and the sign-in has just been read from the store
 	}
-	stats, err := service.Base.Stats(v.Context(), []string{kb.AllScopes})
-	for _, scope := range stats.Scopes {
-		memories += scope.Documents
+	stats, err := service.Base.Stats(v.Context(), nil) // of no scope, which is quick and still has the size and any trouble
+	if err == nil {
+		memories, err = c.Store.KB().Count(v.Context(), store.Selection{Scopes: []string{kb.AllScopes}, Now: time.Now().UnixMilli()})
 	}
 	p.Detail += " · " + size(stats.Bytes) + " · " + v.count(memories, "memory", "memories", "条记忆")
 	if err != nil {

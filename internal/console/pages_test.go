@@ -111,7 +111,8 @@ func TestServers(t *testing.T) {
 	entry := fmt.Sprintf(`{"url": "%s/key-in-path", "serverName": "演示", "faviconUrl": "%[1]s/icon", "headers": {"X-Key": "key-in-header"}}`, upstream.URL)
 	s.post("/servers/add", "entry", entry).want(http.StatusBadRequest, "needs a name")
 	s.post("/servers/add", "entry", `{"mcpServers": {"broken": `+entry+`, "demo": `+entry+`}}`).want(http.StatusBadRequest, "Added demo, but", "already a server named broken")
-	s.await("/servers", "demo_echo").ok("演示", "Connected").lacks("key-in-", "/icon")
+	s.await("/servers", "Connected")
+	s.await("/servers", "demo_echo").ok("演示").lacks("key-in-", "/icon")
 	s.post("/servers/restart", "name", "demo").ok()
 	s.post("/servers/switch", "name", "demo").ok("off")
 	s.get("/tools").ok().lacks("demo_echo")
@@ -129,6 +130,7 @@ func TestMemory(t *testing.T) {
 	s.post("/memory/add", "content", "likes oolong", "scope", "user:qq:1").ok()
 	s.post("/memory/add", "content", " ").want(http.StatusBadRequest)
 	s.get("/memory").ok("2 memories", "oolong", "Person qq:1")
+	s.get("/memory/facets?scope=owner").ok("健康", "Person qq:1")
 	s.get("/memory?tag=健康").ok("花生").lacks("oolong")
 	s.get("/memory?q=花生").ok("小明对<mark>花生</mark>过敏", markup)
 	s.get("/memory/export?scope=user:qq:1").ok("oolong").lacks("花生")
@@ -148,13 +150,13 @@ func TestMemory(t *testing.T) {
 
 func TestUploads(t *testing.T) {
 	s := start(t, "services: {knowledge: {max_content_bytes: 300000}}")
-	s.upload("\xcf\xb2\xc8\xb5", "name", "gbk.txt", "scope", "public").ok("Learnt 2")
+	s.upload("\xcf\xb2\xc8\xb5\xa1\xa3", "name", "gbk.txt", "scope", "public").ok("Learnt 3")
 	s.upload("another", "name", "gbk.txt", "scope", "public").want(http.StatusConflict)
 	s.get("/memory?scope=public").ok("喜鹊")
 	s.upload("\xb3\xdf\xc4\x4e", "name", "gbk.txt", "scope", "public", "replace", "1", "encoding", "big5").ok()
 	s.get("/memory?scope=public").ok("喜鵲", "1 memory")
 	s.upload("", "name", "empty.txt").want(http.StatusBadRequest)
-	s.upload("%PDF-1.7 broken", "name", "a.docx", "scope", "nobody").want(http.StatusBadRequest)
+	s.upload("text", "name", "a.txt", "scope", "nobody").want(http.StatusBadRequest)
 	s.upload(strings.Repeat("x", 300_001), "name", "big.txt").want(http.StatusBadRequest, "max_content_bytes")
 	s.upload(strings.Repeat("word ", 50_000)+"finis", "name", "long.txt").ok()
 	s.get("/document?id=2").ok("too long to edit").lacks("finis", "<textarea")
@@ -184,6 +186,14 @@ func TestQQ(t *testing.T) {
 
 	napcat.SetOnline(false)
 	s.with("Accept-Language", "zh").await("/", "重新扫码")
+}
+
+func TestSendersKeepTheirComments(t *testing.T) {
+	s := start(t, "qq:\n  url: %s\n  allowed_senders: # who\n    - 11 # me\n    - 22\n    - '22'\n", onebottest.New(t).WSURL())
+	s.post("/qq/sender", "number", "33", "allow", "1").ok()
+	s.post("/qq/sender", "number", "22").ok()
+	s.post("/qq/sender", "number", "44").want(http.StatusNotFound)
+	mcptest.Contains(t, s.config(), "  allowed_senders: # who\n    - 11 # me\n    - 33\n")
 }
 
 func TestADeclinedCallDoesNotRun(t *testing.T) {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"golang.org/x/text/width"
@@ -160,15 +159,10 @@ func (c *Console) allowSender(v *visit) error {
 	if err != nil {
 		return err
 	}
-	cfg := c.Config()
-	if cfg.Getenv(sendersVariable) != "" {
+	if c.Config().Getenv(sendersVariable) != "" {
 		return tool.Errorf(tool.Conflict, v.say("%s gives this list; change it there.", "这份名单来自环境变量 %s，请在那里修改。"), sendersVariable)
 	}
-	senders := slices.DeleteFunc(append([]int64{}, cfg.QQ.AllowedSenders...), func(sender int64) bool { return sender == id })
-	if v.field("allow") != "" {
-		senders = append(senders, id)
-	}
-	if err := c.Editor.SetSenders(v.Context(), senders); err != nil {
+	if err := c.Editor.AllowSender(v.Context(), id, v.field("allow") != ""); err != nil {
 		return err
 	}
 	return v.done("Saved.", "已保存。")

@@ -21,7 +21,7 @@ func Paste(ctx context.Context, text, name string, into edit.Config) ([]Imported
 	var all []Imported
 	for key, entry := range edit.Members(servers) {
 		if key == "" || edit.Get(entry, "isActive") != nil { // Cherry Studio's keys are random ids
-			key = cmp.Or(edit.Text(entry, "name"), edit.Text(entry, "serverName"), key)
+			key = cmp.Or(edit.Text(entry, "name"), key)
 		}
 		if name != "" && len(servers.Content) == 2 {
 			key = name
@@ -37,7 +37,7 @@ func Paste(ctx context.Context, text, name string, into edit.Config) ([]Imported
 
 // pasted maps the name of each server in text to its entry. An entry that stands alone has none.
 func pasted(text string) (*yaml.Node, error) {
-	text = strings.Trim(text, " \t\r\n\ufeff")
+	text = strings.Trim(strings.ReplaceAll(text, "\u00a0", " "), " \t\r\n\ufeff") // web pages indent with no-break spaces
 	if strings.HasPrefix(text, "```") {
 		_, text, _ = strings.Cut(text, "\n")
 		text = strings.TrimSpace(strings.TrimSuffix(text, "```"))

@@ -7,6 +7,7 @@
 //     data-clear        empties the form afterwards
 //   form[data-filter]   changes the query; "typing" and "changing" do not wait for Enter
 //   [data-every]        refreshes the page every so many seconds
+//   [data-pending]      is replaced by what this address gives, which takes a while
 //   [data-keep]         is left alone by a refresh
 //
 // Only HTML that the server has escaped is ever parsed. All else goes in as text.
@@ -53,9 +54,9 @@ function post(address, fields, signal) {
 }
 
 function toast(content, seconds) {
-  const shown = content.firstElementChild && content.nodeType !== Node.ELEMENT_NODE ? content.firstElementChild : content;
-  byId("toasts").replaceChildren(shown);
-  setTimeout(() => shown.remove(), seconds * 1000);
+  byId("toasts").replaceChildren(content);
+  const shown = byId("toasts").firstElementChild;
+  setTimeout(() => shown?.remove(), seconds * 1000);
 }
 
 // morph makes old like fresh in place, which keeps focus, scrolling and whatever was typed.
@@ -89,11 +90,20 @@ async function refresh() {
     if (response.ok) morph(byId("main"), parse(await response.text()).getElementById("main"));
     else toast(await shownFor(response), 6);
     delete root.dataset.lost;
+    complete();
   } catch {
     if (!mine.signal.aborted) root.dataset.lost = "";
   } finally {
     if (refreshing === mine) refreshing = null;
   }
+}
+
+async function complete() {
+  const part = document.querySelector("[data-pending]");
+  const address = part?.dataset.pending;
+  const response = address && (await fetch(address, { headers: baseHeader }));
+  const fresh = response?.ok && parse(await response.text()).firstElementChild;
+  if (fresh && part.dataset.pending === address) morph(part, fresh);
 }
 
 async function keepFresh() {
@@ -243,5 +253,6 @@ addEventListener("hashchange", useFragment);
 addEventListener("pageshow", (event) => event.persisted && refresh());
 addEventListener("DOMContentLoaded", () => {
   useFragment();
+  complete();
   keepFresh();
 });

@@ -3,3 +3,6 @@ CREATE TABLE console_passes (
     digest     TEXT PRIMARY KEY,
     expires_at BIGINT NOT NULL
 );
+
+-- The newest memories of all scopes together, which only the console asks for.
+CREATE INDEX kb_listing_by_time ON kb_listing (tag, updated_at, id, expires_at);
