@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"magpie/internal/agent"
@@ -101,18 +103,18 @@ func (c *Console) send(v *visit) error {
 		}
 		element("call", calls[e.Call.ID])
 	}
-	go func() {
-		defer close(updates)
-		_, err := c.Assistant().Turn(v.Context(), agent.Input{Conversation: via, Caller: owner(), Text: v.field("text"), On: follow})
-		if code := tool.CodeOf(err); v.Context().Err() == nil && (err == nil || code == tool.Unavailable || code == tool.Timeout || code == tool.Denied) {
-			c.noteModel(cfg, err)
-		}
-		if err != nil {
-			element("problem", v.problem(err))
-		}
-		updates <- update{End: true}
-	}()
-	stream(v.w, updates)
+	var streaming sync.WaitGroup
+	streaming.Go(func() { stream(v.w, updates) })
+	defer streaming.Wait()
+	defer close(updates)
+	_, err := c.Assistant().Turn(v.Context(), agent.Input{Conversation: via, Caller: owner(), Text: v.field("text"), On: follow})
+	if modelsOwn := []tool.Code{"", tool.Unavailable, tool.Timeout, tool.Denied}; v.Context().Err() == nil && slices.Contains(modelsOwn, tool.CodeOf(err)) {
+		c.noteModel(cfg, err)
+	}
+	if err != nil {
+		element("problem", v.problem(err))
+	}
+	updates <- update{End: true}
 	return nil
 }
 

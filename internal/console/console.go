@@ -6,6 +6,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"html/template"
 	"log/slog"
@@ -22,6 +23,7 @@ import (
 	"magpie/internal/gateway"
 	"magpie/internal/secret"
 	"magpie/internal/store"
+	"magpie/internal/text"
 	"magpie/internal/tool"
 	"magpie/internal/tools/knowledge"
 )
@@ -176,10 +178,11 @@ func (c *Console) open(handle handler) http.HandlerFunc {
 	}
 }
 
-// audited puts an action in the audit trail, under its path.
+// audited puts an action in the audit trail, under its path and with what it acts on.
 func (c *Console) audited(handle handler) handler {
 	return func(v *visit) error {
 		record := store.AuditedCall{At: time.Now(), Caller: owner().Name, Via: via, Tool: v.URL.Path[1:], Outcome: store.Succeeded}
+		record.Note, _ = text.Cut(cmp.Or(v.field("name"), v.field("host"), v.field("number"), v.field("id"), v.field("scope")), 100)
 		err := handle(v)
 		if record.Micros = time.Since(record.At).Microseconds(); err != nil {
 			record.Outcome = string(tool.CodeOf(err))
