@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
@@ -98,9 +99,7 @@ func (s *site) upload(content string, pairs ...string) answer {
 
 func (s *site) do(method, path, kind, body string) answer {
 	request, _ := http.NewRequest(method, s.url+path, strings.NewReader(body))
-	for name, values := range s.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, s.header)
 	request.Header.Set("Content-Type", kind)
 	response, err := s.client.Do(request)
 	if err != nil {
