@@ -3,6 +3,7 @@ package kb
 import (
 	"context"
 	"crypto/rand"
+	"math"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,7 @@ type vectors struct {
 	store    *store.Store
 	db       store.KB
 	embedder *embedding.Client
-	search   neighbours
+	search   *inDatabase
 	wanted   signal
 	failure  atomic.Pointer[failure] // of the last request
 
@@ -53,7 +54,7 @@ func newVectors(s *store.Store, embedder *embedding.Client) *vectors {
 	return &vectors{
 		store: s, db: s.KB(), embedder: embedder, wanted: newSignal(),
 		holder: rand.Text(), filling: make(chan struct{}, 1),
-		search: &inMemory{db: s.KB(), model: embedder.Model()},
+		search: &inDatabase{db: s.KB(), model: embedder.Model(), fallback: &inMemory{db: s.KB(), model: embedder.Model()}},
 	}
 }
 
@@ -95,9 +96,13 @@ func (v *vectors) nearest(ctx context.Context, state store.KBState, query []floa
 	if err != nil {
 		return nil, nil, err
 	}
-	if model.Through < state.LastChunk {
+	searchable, err := v.search.catchUp(ctx, 200*time.Millisecond)
+	if err != nil {
+		return nil, nil, err
+	}
+	if model.Through < state.LastChunk || !searchable {
 		v.wanted.send()
-		if admitted.Max() > model.Through {
+		if admitted.Max() > model.Through || !searchable {
 			notes = []string{"some texts have no vector yet, and were searched by keywords only"}
 		}
 	}
@@ -115,6 +120,9 @@ func (b *Base) Embed(ctx context.Context, progress func(done, all int64)) error 
 		return nil
 	}
 	if err := b.adopt(ctx); err != nil {
+		return err
+	}
+	if _, err := v.search.catchUp(ctx, math.MaxInt64); err != nil {
 		return err
 	}
 	state, err := v.db.State(ctx)
@@ -154,6 +162,9 @@ func (v *vectors) fill(ctx context.Context, reached func(chunk int64)) error {
 			}
 		}
 		if done, err = v.fillBatch(ctx, reached); err != nil {
+			return err
+		}
+		if _, err := v.search.catchUp(ctx, math.MaxInt64); err != nil {
 			return err
 		}
 	}
