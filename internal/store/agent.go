@@ -40,6 +40,9 @@ func (s *Store) EachEntry(ctx context.Context, conversation string, next int64, 
 // AppendEntries adds entries numbered from next, or fails with [ErrConversationMoved].
 func (s *Store) AppendEntries(ctx context.Context, conversation string, next int64, bodies []string) error {
 	return s.write(ctx, conversationArea(conversation), func(tx *txn) error {
+		if err := tx.fenced(ctx); err != nil {
+			return err
+		}
 		end := next + int64(len(bodies))
 		changed, err := tx.exec(ctx, `INSERT INTO conversations (name, next_seq) VALUES ($1, $2)
 			ON CONFLICT (name) DO UPDATE SET next_seq = $2 WHERE conversations.next_seq = $3`, conversation, end, next)

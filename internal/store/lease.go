@@ -91,9 +91,21 @@ func (tx *txn) holds(ctx context.Context, lease Lease) error {
 	return err
 }
 
+// heldLease is the key under which a job's context has its lease.
+type heldLease struct{}
+
+// fenced is [txn.holds] for whatever job of [Store.Hold] ctx belongs to, if any.
+func (tx *txn) fenced(ctx context.Context) error {
+	if lease, held := ctx.Value(heldLease{}).(Lease); held {
+		return tx.holds(ctx, lease)
+	}
+	return nil
+}
+
 // Hold runs job whenever this process holds the named lease, until ctx ends. The job's
 // context ends when the lease is lost or cannot be renewed in time; Hold then waits for the
-// job and competes again. A job that returns by itself gives the lease up.
+// job and competes again. A job that returns by itself gives the lease up. One that was paused
+// and has not noticed yet can queue no message and add to no conversation.
 func (s *Store) Hold(ctx context.Context, name string, job func(context.Context, Lease)) {
 	holder := rand.Text()
 	released, unsubscribe := s.Subscribe(leaseTopic)
@@ -118,7 +130,7 @@ func (s *Store) Hold(ctx context.Context, name string, job func(context.Context,
 
 // keep renews lease, which was asked for at the given time, for as long as job runs.
 func (s *Store) keep(ctx context.Context, lease Lease, asked time.Time, job func(context.Context, Lease)) {
-	jobCtx, stop := context.WithCancel(ctx)
+	jobCtx, stop := context.WithCancel(context.WithValue(ctx, heldLease{}, lease))
 	defer stop()
 	lapse := time.AfterFunc(time.Until(asked.Add(holdFor)), stop)
 	defer lapse.Stop()

@@ -26,6 +26,9 @@ const (
 	postgresPatience = 3 * time.Second
 )
 
+// ErrAway is the cause of a failure that ends when the database server is back.
+var ErrAway = errors.New("PostgreSQL cannot be used just now")
+
 type postgres struct {
 	url secret.String
 	// link outlasts a failure to open, and so does what it knows of the server.
@@ -126,7 +129,7 @@ func (d postgres) commit(ctx context.Context, tx *txn) error {
 	}
 	err := tx.tx.Commit()
 	if err != nil && d.explain(err) != nil {
-		return tool.Errorf(tool.Unknown, "PostgreSQL went away at the last moment (%w), so this may or may not have been saved; check before repeating it", err)
+		return tool.Errorf(tool.Unknown, "%w (%w), and this may or may not have been saved; check before repeating it", ErrAway, gist(err))
 	}
 	return err
 }
@@ -168,7 +171,24 @@ func (postgres) explain(err error) *tool.Error {
 		away = away || errors.Is(err, cause)
 	}
 	if away || network {
-		return tool.Errorf(tool.Unavailable, "PostgreSQL cannot be used just now (%w); magpie reconnects by itself, so try again shortly", err)
+		return tool.Errorf(tool.Unavailable, "%w (%w); magpie reconnects by itself, so try again shortly", ErrAway, gist(err))
 	}
 	return nil
+}
+
+// gist is the cause of a failure without the list of attempts that led to it.
+func gist(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("the host in storage.url is not found")
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Err
+	}
+	if attempts, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return attempts.Unwrap()
+	}
+	return err
 }

@@ -52,6 +52,9 @@ func (s *Store) PostQQ(ctx context.Context, l QQLetter) error {
 		if _, known, err := value[int64](ctx, tx, `SELECT id FROM qq_outbox WHERE letter = $1 AND part = 0`, l.Key); known || err != nil {
 			return err
 		}
+		if err := tx.fenced(ctx); err != nil {
+			return err
+		}
 		tx.notify(QQOutboxTopic)
 		for part, request := range l.Requests {
 			if _, err := tx.exec(ctx, `INSERT INTO qq_outbox (letter, part, lane, chat, about_user, about_id, expires_at, request)

@@ -262,3 +262,22 @@ func TestWritersOfAnAreaTakeTurns(t *testing.T) {
 		t.Errorf("%d reminders for %d recipients, %v", len(all), len(recipients), err)
 	}
 }
+
+func TestJobWhoseLeaseHasLapsedCannotAct(t *testing.T) {
+	s := storetest.New(t)
+	running, stop := context.WithCancel(t.Context())
+	defer stop()
+	s.Hold(running, "job", func(ctx context.Context, lease store.Lease) {
+		defer stop()
+		ctx = context.WithoutCancel(ctx)
+		for next, want := range []error{nil, store.ErrLeaseLost} {
+			posted := s.PostQQ(ctx, store.QQLetter{Key: fmt.Sprint(next), Requests: []string{"{}"}})
+			if added := s.AppendEntries(ctx, "c", int64(next), []string{"{}"}); !errors.Is(posted, want) || !errors.Is(added, want) {
+				t.Errorf("got %v and %v, want %v", posted, added, want)
+			}
+			if err := s.Release(ctx, lease); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}

@@ -16,14 +16,22 @@ import (
 // Builtin is magpie's own assistant, as it is configured at the moment.
 type Builtin func() *agent.Agent
 
-// Answer implements [Handler].
-func (b Builtin) Answer(ctx context.Context, m inbox.Message) (string, error) {
+// Answer implements [Handler]. It waits for a database that is away: a turn that is run again
+// repeats no action.
+func (b Builtin) Answer(ctx context.Context, m inbox.Message) (answer string, err error) {
 	caller := tool.Owner(agent.ViaQQ)
 	caller.Session = m.Sender.String()
-	return b().Turn(ctx, agent.Input{
+	input := agent.Input{
 		Conversation: conversationOf(m.Sender), ID: fmt.Sprint(m.ID), Caller: caller,
 		Text: m.Text, Attached: attached(m), Images: m.Images(),
+	}
+	inbox.Persist(ctx, func() error {
+		if answer, err = b().Turn(ctx, input); errors.Is(err, store.ErrAway) {
+			return err
+		}
+		return nil
 	})
+	return answer, err
 }
 
 // attached is all in a message that is not the sender's own word.
