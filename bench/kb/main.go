@@ -4,10 +4,8 @@ package main
 
 import (
 	"flag"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"magpie/bench/internal/harness"
 )
@@ -33,27 +31,4 @@ func main() {
 			part.run()
 		}
 	}
-}
-
-func subsection(title, method string) {
-	fmt.Printf("### %s\n\n%s\n\n", title, strings.TrimSpace(method))
-}
-
-func ms(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
-
-func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
-
-func timed(fn func()) time.Duration {
-	start := time.Now()
-	fn()
-	return time.Since(start)
-}
-
-// versus is a row that compares two times. A target of zero is none.
-func versus(what string, show func(time.Duration) string, ours, theirs time.Duration, target float64) []string {
-	ratio, verdict := theirs.Seconds()/ours.Seconds(), ""
-	if target > 0 {
-		verdict = harness.Target(fmt.Sprintf("%gx", target), ratio >= target)
-	}
-	return []string{what, show(ours), show(theirs), fmt.Sprintf("%.1fx", ratio), verdict}
 }

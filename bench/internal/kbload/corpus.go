@@ -1,4 +1,6 @@
-package main
+// Package kbload is what the benchmarks of the knowledge base share: texts, questions, vectors,
+// and a magpie to put them to.
+package kbload
 
 import (
 	"bufio"
@@ -14,32 +16,36 @@ import (
 	"magpie/internal/testenv"
 )
 
-// record is a text, or a query with the ids of the texts that answer it.
-type record struct {
+// Record is a text, or a query with the ids of the texts that answer it.
+type Record struct {
 	ID       string   `json:"id"`
 	Title    string   `json:"title"`
 	Text     string   `json:"text"`
 	Relevant []string `json:"relevant,omitempty"`
 }
 
-const chineseSet, englishSet = "capretrieval-zh", "xquad-en"
+// The public retrieval sets.
+const ChineseSet, EnglishSet = "capretrieval-zh", "xquad-en"
 
-func samplePath(set, part string) string {
+// SamplePath is the file of a set's "corpus" or "queries".
+func SamplePath(set, part string) string {
 	return testenv.Sample(harness.T, "retrieval/"+set+"/"+part+".jsonl")
 }
 
-func eachRecord(path string, visit func(record)) {
+// EachRecord visits the lines of a file.
+func EachRecord(path string, visit func(Record)) {
 	file := harness.Must(os.Open(path))
 	defer file.Close()
 	for in := json.NewDecoder(bufio.NewReader(file)); in.More(); {
-		var r record
+		var r Record
 		harness.Check(in.Decode(&r))
 		visit(r)
 	}
 }
 
-func sample(set, part string) (records []record) {
-	eachRecord(samplePath(set, part), func(r record) { records = append(records, r) })
+// Sample reads a set's "corpus" or "queries".
+func Sample(set, part string) (records []Record) {
+	EachRecord(SamplePath(set, part), func(r Record) { records = append(records, r) })
 	return records
 }
 
@@ -53,7 +59,7 @@ type prose struct {
 
 func newProse() *prose {
 	p := &prose{Rand: rand.New(rand.NewPCG(1, 1))}
-	for _, r := range sample(chineseSet, "corpus") {
+	for _, r := range Sample(ChineseSet, "corpus") {
 		p.chinese = append(p.chinese, r.Text)
 		for _, c := range r.Text {
 			if unicode.Is(unicode.Han, c) {
@@ -61,7 +67,7 @@ func newProse() *prose {
 			}
 		}
 	}
-	for _, r := range sample(englishSet, "corpus") {
+	for _, r := range Sample(EnglishSet, "corpus") {
 		p.english = append(p.english, strings.SplitAfter(r.Text+" ", ". ")...)
 		p.words = append(p.words, strings.Fields(r.Text)...)
 	}
@@ -106,16 +112,16 @@ func (p *prose) write(path string, n int) {
 	out := bufio.NewWriter(file)
 	lines := json.NewEncoder(out)
 	for i := range n {
-		harness.Check(lines.Encode(record{ID: fmt.Sprint("c", i), Text: p.chunk()}))
+		harness.Check(lines.Encode(Record{ID: fmt.Sprint("c", i), Text: p.chunk()}))
 	}
 	harness.Check(out.Flush())
 	harness.Check(file.Close())
 }
 
-// questions returns n that are all different: XQuAD's in English, and Chinese ones
+// Questions returns n that are all different: XQuAD's in English, and Chinese ones
 // that ask about a clause of the samples.
 func (p *prose) questions(n int) (all []string) {
-	english, seen := sample(englishSet, "queries"), map[string]bool{}
+	english, seen := Sample(EnglishSet, "queries"), map[string]bool{}
 	for len(all) < n {
 		question := pick(p, english).Text
 		if p.IntN(10) < 7 {
