@@ -49,18 +49,6 @@ func newExchange(m mcpwire.Message, sess *session, caller tool.Caller, send send
 
 func (x *exchange) stateless() bool { return x.revision >= mcpwire.StatelessRevision }
 
-// admit makes a request one of its session's, which may refuse or cancel it. Answer must be called.
-func (s *Server) admit(ctx context.Context, x *exchange) (answer func() mcpwire.Message) {
-	ctx, end, refusal := x.session.begin(ctx, x.ID)
-	return func() mcpwire.Message {
-		if refusal != nil {
-			return mcpwire.Message{ID: x.ID, Error: refusal}
-		}
-		defer end()
-		return s.answer(ctx, x)
-	}
-}
-
 // answer turns a request into its response.
 func (s *Server) answer(ctx context.Context, x *exchange) (response mcpwire.Message) {
 	var err error

@@ -33,9 +33,14 @@ func (s *Server) startBatch(ctx context.Context, batch []jsontext.Value, sess *s
 		case x.stateless():
 			refusal = mcpwire.Errorf(mcpwire.CodeInvalidRequest, "revision %s has no batches", x.revision)
 		default:
-			answer := s.admit(ctx, x)
-			all.Go(func() { responses[i] = answer().Frame().Bytes() })
-			continue
+			ctx, request, busy := sess.begin(ctx, m.ID)
+			if refusal = busy; refusal == nil {
+				all.Go(func() {
+					defer sess.end(request)
+					responses[i] = s.answer(ctx, x).Frame().Bytes()
+				})
+				continue
+			}
 		}
 		responses[i] = mcpwire.Message{ID: m.ID, Error: refusal}.Frame().Bytes()
 	}

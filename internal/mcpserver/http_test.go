@@ -238,6 +238,24 @@ func TestSessionsBelongToTheirToken(t *testing.T) {
 	Contains(t, fetch(t, "POST", base+"/mcp", ping, asOwner, session), "404 ")
 }
 
+func TestAClientThatLeavesCancelsItsCall(t *testing.T) {
+	f := newFixture()
+	base, _ := f.listen(t, mcpserver.HTTPOptions{})
+	ctx, leave := context.WithCancel(t.Context())
+	go func() {
+		<-f.entered
+		leave()
+	}()
+	req, _ := http.NewRequestWithContext(ctx, "POST", base+"/mcp?token=owner%2Btoken", strings.NewReader(callOf("wait")))
+	if resp, err := http.DefaultClient.Do(req); err == nil {
+		resp.Body.Close()
+		t.Fatal("the call ended by itself")
+	}
+	if err := <-f.left; !errors.Is(err, context.Canceled) {
+		t.Errorf("the tool ended with %v", err)
+	}
+}
+
 func TestReplyIsJSONUntilSomethingGoesAhead(t *testing.T) {
 	base, _ := newFixture().listen(t, mcpserver.HTTPOptions{})
 	Contains(t, fetch(t, "POST", base+"/mcp", callOf("kb_search"), asOwner), `200 {"jsonrpc"`)

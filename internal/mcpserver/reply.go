@@ -12,8 +12,8 @@ import (
 	"magpie/internal/mcpwire"
 )
 
-// keepAlive is well under the minute of silence after which proxies close a response.
-const keepAlive = 20 * time.Second
+// maxSilence is well under the minute of silence after which proxies close a response.
+const maxSilence = 20 * time.Second
 
 func writeJSON(w http.ResponseWriter, status int, frame mcpwire.Frame) {
 	w.Header()["Content-Type"] = []string{"application/json"}
@@ -56,6 +56,9 @@ func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 // reply is an HTTP response that is plain JSON unless something must go ahead of
 // the result, or the result is long in coming. Then it becomes an event stream.
 type reply struct {
+	// aside, if set, takes what would go ahead, for a client that wants nothing but JSON.
+	aside sender
+
 	mu        sync.Mutex // guards the rest
 	w         http.ResponseWriter
 	timer     *time.Timer
@@ -63,12 +66,20 @@ type reply struct {
 	ended     bool
 }
 
-func newReply(w http.ResponseWriter) *reply {
-	r := &reply{w: w}
+// keepAlive has a comment sent whenever the response has been silent for long.
+func (r *reply) keepAlive() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.timer = time.AfterFunc(keepAlive, func() { _ = r.writeText(":\n\n") })
-	return r
+	if r.aside == nil && !r.ended {
+		r.resetTimer()
+	}
+}
+
+func (r *reply) resetTimer() {
+	if r.timer == nil {
+		r.timer = time.AfterFunc(maxSilence, func() { _ = r.writeText(":\n\n") })
+	}
+	r.timer.Reset(maxSilence)
 }
 
 // stream runs write on the event stream, which it starts if need be.
@@ -84,7 +95,7 @@ func (r *reply) stream(flush bool, write func() error) error {
 		r.w.Header().Set("Cache-Control", "no-cache, no-transform")
 		r.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
 	}
-	r.timer.Reset(keepAlive)
+	r.resetTimer()
 	control := http.NewResponseController(r.w)
 	_ = control.SetWriteDeadline(time.Now().Add(2 * time.Minute)) // frees us from a client that stops reading
 	if err := write(); err != nil || !flush {
@@ -104,8 +115,21 @@ func (r *reply) writeEvent(frame mcpwire.Frame, more bool) error {
 	return r.stream(!more, func() error { return mcpwire.WriteEvent(r.w, frame) })
 }
 
-func (r *reply) send(_ context.Context, m mcpwire.Message) error {
+func (r *reply) send(ctx context.Context, m mcpwire.Message) error {
+	if r.aside != nil {
+		return r.aside(ctx, m)
+	}
+
 	return r.writeEvent(m.Frame(), false)
+}
+
+// finish writes the result. The status counts only if nothing has gone ahead.
+func (r *reply) finish(status int, frame mcpwire.Frame) {
+	if r.end() {
+		_ = mcpwire.WriteEvent(r.w, frame) // nothing can be done for a client that has gone
+	} else {
+		writeJSON(r.w, status, frame)
+	}
 }
 
 // end takes the response back from other goroutines, and reports whether it has become a stream.
@@ -113,6 +137,8 @@ func (r *reply) end() (streaming bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ended = true
-	r.timer.Stop()
+	if r.timer != nil {
+		r.timer.Stop()
+	}
 	return r.streaming
 }

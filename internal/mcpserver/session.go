@@ -56,8 +56,8 @@ func (s *session) settings() (capabilities jsontext.Value, logLevel string) {
 	return s.capabilities, s.logLevel
 }
 
-// begin admits a request, which the client can cancel until end is called.
-func (s *session) begin(ctx context.Context, id jsontext.Value) (_ context.Context, end func(), refusal *mcpwire.Error) {
+// begin admits a request, which the client can cancel until it is passed to [session.end].
+func (s *session) begin(ctx context.Context, id jsontext.Value) (context.Context, *running, *mcpwire.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -70,13 +70,15 @@ func (s *session) begin(ctx context.Context, id jsontext.Value) (_ context.Conte
 	request := &running{string(id), cancel}
 	s.requests[request] = true
 	s.running.Add(1)
-	return ctx, func() {
-		cancel(nil)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.requests, request)
-		s.running.Done()
-	}, nil
+	return ctx, request, nil
+}
+
+func (s *session) end(request *running) {
+	request.cancel(nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.requests, request)
+	s.running.Done()
 }
 
 // hear takes a message that gets no response.

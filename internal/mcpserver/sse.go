@@ -30,7 +30,7 @@ func (p *port) serveSSE(w http.ResponseWriter, r *http.Request, token *knownToke
 	id, in := rand.Text(), &inbox{token, make(chan []byte), r.Context().Done()}
 	p.inboxes.Store(id, in)
 	defer p.inboxes.Delete(id)
-	reply := newReply(w)
+	reply := &reply{w: w}
 	defer reply.end()
 	if reply.writeText("event: endpoint\ndata: "+p.messageURL(r, id)+"\n\n") != nil {
 		return

@@ -113,16 +113,16 @@ func (c *stream) take(frame []byte) {
 		return
 	}
 	var ctx context.Context
-	var end func()
+	var request *running
 	if refusal == nil {
-		ctx, end, refusal = c.session.begin(c.work, m.ID)
+		ctx, request, refusal = c.session.begin(c.work, m.ID)
 	}
 	if refusal != nil {
 		_ = c.send(c.work, mcpwire.Message{ID: m.ID, Error: refusal}) // a failed write ends the stream
 		return
 	}
 	job := func() {
-		defer end()
+		defer c.session.end(request)
 		response := c.server.answer(ctx, newExchange(m, c.session, c.caller(), c.send))
 		if !errors.Is(context.Cause(ctx), errCancelled) {
 			_ = c.send(c.work, response)
@@ -136,14 +136,14 @@ func (c *stream) take(frame []byte) {
 }
 
 func (c *stream) takeBatch(batch []jsontext.Value) {
-	ctx, end, refusal := c.session.begin(c.work, nil)
+	ctx, request, refusal := c.session.begin(c.work, nil)
 	if refusal != nil {
 		_ = c.send(c.work, mcpwire.Message{Error: refusal})
 		return
 	}
 	wait := c.server.startBatch(ctx, batch, c.session, c.caller(), c.send)
 	c.spawn(func() {
-		defer end()
+		defer c.session.end(request)
 		if frame, ok := wait(); ok {
 			_ = c.out.Send(c.work, frame)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -43,12 +44,7 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 		return
 	}
 	if batch := mcpwire.Unbatch(body); len(batch) > 0 {
-		p.respond(w, r, sess, false, func(send sender) (int, mcpwire.Frame) {
-			if frame, ok := p.startBatch(r.Context(), batch, sess, token.caller, send)(); ok {
-				return http.StatusOK, frame
-			}
-			return http.StatusAccepted, mcpwire.Frame{}
-		})
+		p.serveBatch(w, r, batch, sess, token)
 		return
 	}
 	m, refusal := mcpwire.Parse(body)
@@ -65,37 +61,55 @@ func (p *port) servePost(w http.ResponseWriter, r *http.Request, sess *session, 
 		writeRefusal(w, http.StatusBadRequest, m.ID, refusal)
 		return
 	}
-	ctx, listens := r.Context(), m.Method == "subscriptions/listen"
-	if listens {
+	p.serveRequest(w, r, x, token)
+}
+
+// briefCall is how long a call runs before it is worth watching for its client to leave,
+// and keeping its connection alive. Setting that up is a good part of what a small call costs.
+const briefCall = 100 * time.Millisecond
+
+func (p *port) serveRequest(w http.ResponseWriter, r *http.Request, x *exchange, token *knownToken) {
+	ctx, reply := context.WithoutCancel(r.Context()), p.newReply(w, r, x.session)
+	if x.Method == "subscriptions/listen" {
 		var cancel context.CancelFunc
 		ctx, cancel = p.lifetime(ctx, token)
 		defer cancel()
+		reply.aside = nil
 	}
-	if m.Method == "initialize" && !x.stateless() && !p.settings.Load().NoSessions {
-		w.Header().Set(mcpwire.HeaderSession, newSessionID(mcpwire.Get(m.Params, "capabilities")))
-	}
-	p.respond(w, r, sess, listens, func(send sender) (int, mcpwire.Frame) {
-		x.send = send
-		response := p.admit(ctx, x)()
-		return statusOf(x, response.Error), response.Frame()
-	})
-}
-
-// respond writes what answer returns, and what it sends before that.
-func (p *port) respond(w http.ResponseWriter, r *http.Request, sess *session, mustStream bool, answer func(sender) (int, mcpwire.Frame)) {
-	accept := r.Header.Get("Accept")
-	if !mustStream && (p.settings.Load().JSONOnly || len(r.Header["Accept"]) == 1 && !strings.Contains(accept, "text/") && !strings.Contains(accept, "*/*")) {
-		status, frame := answer(sess.sendAside)
-		writeJSON(w, status, frame)
+	ctx, request, refusal := x.session.begin(ctx, x.ID)
+	if refusal != nil {
+		writeRefusal(w, http.StatusOK, x.ID, refusal)
 		return
 	}
-	reply := newReply(w)
-	status, frame := answer(reply.send)
-	if reply.end() {
-		_ = mcpwire.WriteEvent(w, frame) // nothing can be done for a client that has gone
-	} else {
-		writeJSON(w, status, frame)
+	defer x.session.end(request)
+	defer time.AfterFunc(briefCall, func() {
+		context.AfterFunc(r.Context(), func() { request.cancel(errCancelled) })
+		reply.keepAlive()
+	}).Stop()
+	if x.Method == "initialize" && !x.stateless() && !p.settings.Load().NoSessions {
+		w.Header().Set(mcpwire.HeaderSession, newSessionID(mcpwire.Get(x.Params, "capabilities")))
 	}
+	x.send = reply.send
+	response := p.answer(ctx, x)
+	reply.finish(statusOf(x, response.Error), response.Frame())
+}
+
+func (p *port) serveBatch(w http.ResponseWriter, r *http.Request, batch []jsontext.Value, sess *session, token *knownToken) {
+	reply := p.newReply(w, r, sess)
+	reply.keepAlive()
+	if frame, ok := p.startBatch(r.Context(), batch, sess, token.caller, reply.send)(); ok {
+		reply.finish(http.StatusOK, frame)
+	} else {
+		reply.finish(http.StatusAccepted, mcpwire.Frame{})
+	}
+}
+
+func (p *port) newReply(w http.ResponseWriter, r *http.Request, sess *session) *reply {
+	streams := func(accept string) bool { return strings.Contains(accept, "text/") || strings.Contains(accept, "*/*") }
+	if accept := r.Header["Accept"]; p.settings.Load().JSONOnly || accept != nil && !slices.ContainsFunc(accept, streams) {
+		return &reply{w: w, aside: sess.sendAside}
+	}
+	return &reply{w: w}
 }
 
 // sendAside serves a request whose response cannot be a stream. Its questions go by the session's
@@ -169,13 +183,13 @@ func checkRevision(revision string) *mcpwire.Error {
 func (p *port) serveAnnouncements(w http.ResponseWriter, r *http.Request, sess *session, token *knownToken) {
 	ctx, cancel := p.lifetime(r.Context(), token)
 	defer cancel()
-	ctx, end, refusal := sess.begin(ctx, jsontext.Value("stream"))
+	ctx, request, refusal := sess.begin(ctx, jsontext.Value("stream"))
 	if refusal != nil {
 		writeRefusal(w, http.StatusServiceUnavailable, nil, refusal)
 		return
 	}
-	defer end()
-	reply, outlet := newReply(w), mcpwire.NewOutbox()
+	defer sess.end(request)
+	reply, outlet := &reply{w: w}, mcpwire.NewOutbox()
 	defer reply.end()
 	defer p.attach(sess, token.caller, outlet)()
 	if reply.writeText(":\n\n") == nil {
