@@ -6,7 +6,8 @@ import (
 )
 
 // batchLine is the command line on which cmd.exe runs a batch file, such as npx.cmd, so that
-// the program behind it receives args as they are and cmd.exe acts on none of them.
+// cmd.exe acts on none of args, and a program that splits its line as Microsoft's C runtime does
+// (Node, Python) receives them as they are.
 func batchLine(script string, args []string) (string, error) {
 	words := []string{batchQuote(script)}
 	for _, arg := range args {
