@@ -120,4 +120,5 @@ func (g *Gateway) overlayPlugin(l *loader, file string) {
 		}
 	}
 	g.ToolDenylist = slices.Concat(denied, g.ToolDenylist)
+	g.ToolPrefix = cmp.Or(g.ToolPrefix, "mcp") // as an empty one meant in AstrBot-MCP's plugin
 }
