@@ -115,6 +115,12 @@ func TestPackagesContainerFilesAndWorkflow(t *testing.T) {
 	if findings := packagesRun(t, root, nil, filepath.Join(bin, "dockerfile-utils"), "lint", "Dockerfile"); findings != "" {
 		t.Error(findings)
 	}
+	admitted := packagesRun(t, root, nil, "cat", ".dockerignore")
+	for path := range strings.FieldsSeq(packagesRun(t, root, nil, "go", "list", "-deps", "./cmd/magpie")) {
+		if parts := strings.Split(path, "/"); parts[0] == "magpie" && !strings.Contains(admitted, "!"+parts[1]+"\n") {
+			t.Errorf(".dockerignore keeps %s out of the build", path)
+		}
+	}
 	packagesRun(t, root, nil, filepath.Join(bin, "docker-compose"), "--profile", "*", "config", "--quiet")
 	packagesRun(t, root, nil, filepath.Join(bin, "actionlint"), ".github/workflows/ci.yml")
 }

@@ -98,7 +98,7 @@ def write_wheel(out: Path, platform: str, binary: Files) -> Path:
 
 def write_packages(out: Path, platform: str) -> list[Path]:
     binary, suffix = compile_for(platform), f"{version()}-{platform.replace('/', '-')}"
-    manual = read(".", "LICENSE", "README*.md", "config.example.yaml", ".env.example", "docs/**/*", "skills/**/*")
+    manual = read(".", "LICENSE", "README*.md", "*.example*", "docs/**/*", "skills/*/*", "contrib/**/*")
     on_windows = platform.startswith("windows")
     archive = out / f"magpie-{suffix}.{'zip' if on_windows else 'tar.gz'}"
     (write_zip if on_windows else write_tar)(archive, under(f"magpie-{suffix}", binary | manual))
