@@ -238,17 +238,21 @@ func TestConsoleInABrowser(t *testing.T) {
 		b.visit("/activity")
 		b.write("[name=tool]", "get_time"+kb.Enter)
 		b.await("document.querySelectorAll('tbody tr').length == 1")
-		call := exec.Command(testenv.Magpie(t), "call", "get_time")
-		call.Dir, call.Env = home, testenv.Environ(home)
-		if out, err := call.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, out)
-		}
+		packagesRun(t, home, testenv.Environ(home), testenv.Magpie(t), "call", "get_time")
 		b.see("tbody tr", "cli")
+	})
+	step("count a large memory after its page", func(t *testing.T) {
+		// The console goes by the highest id.
+		packagesWrite(t, filepath.Join(home, "export.json"), `{"version":1,"documents":[{"id":50000,"source":"s","content":"c","tags":"late"}]}`)
+		packagesRun(t, home, testenv.Environ(home), testenv.Magpie(t), "kb", "import", "export.json")
+		b.visit("/memory")
+		b.see("#facets:not([data-pending]) .chips", "late")
+		b.await("performance.getEntriesByType('resource').some(r => r.name.includes('memory/facets'))")
 	})
 	step("fit a phone, in Chinese and in the dark", func(*testing.T) {
 		b.click("[data-flip-theme]")
 		b.click("[data-language]")
-		b.see("h1", "活动")
+		b.see("h1", "记忆")
 		b.do(chromedp.EmulateViewport(360, 640))
 		for _, path := range []string{"/", "/tools", "/tools?name=kb_add", "/servers", "/memory", "/qq", "/chat", "/activity"} {
 			b.visit(path)

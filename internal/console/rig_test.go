@@ -19,6 +19,7 @@ import (
 	"magpie/internal/config"
 	"magpie/internal/mcpserver/mcptest"
 	"magpie/internal/onebot/onebottest"
+	"magpie/internal/store/storetest"
 )
 
 const tokens = "server: {auth_token: owner-token, tokens: {guest: {token: guest-token}}}\n"
@@ -37,7 +38,8 @@ type site struct {
 func start(t *testing.T, settings string, args ...any) *site {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	check(t, os.WriteFile(file, fmt.Appendf(nil, tokens+settings, args...), 0o600))
+	settings = fmt.Sprintf(tokens+"storage: {url: %q}\n", storetest.Options(t).URL.Reveal()) + fmt.Sprintf(settings, args...)
+	check(t, os.WriteFile(file, []byte(settings), 0o600))
 	s := serve(t, file)
 	s.post("/signin", "token", "owner-token").want(http.StatusNoContent)
 	return s
