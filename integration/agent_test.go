@@ -17,11 +17,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"magpie/internal/bridge/wake/dshtest"
 	"magpie/internal/llm"
 	"magpie/internal/llm/llmtest"
 	"magpie/internal/onebot/onebottest"
 	"magpie/internal/testenv"
+	"magpie/internal/wake/dshtest"
 )
 
 // agentWorld is a magpie with a file to delete, an upstream (a second magpie) and a fake NapCat.

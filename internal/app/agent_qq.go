@@ -11,7 +11,6 @@ import (
 
 	"magpie/internal/agent"
 	"magpie/internal/agent/learn"
-	"magpie/internal/bridge/wake"
 	"magpie/internal/child"
 	"magpie/internal/config"
 	"magpie/internal/inbox"
@@ -20,6 +19,7 @@ import (
 	"magpie/internal/sandbox"
 	"magpie/internal/tool"
 	"magpie/internal/tools/reminders"
+	"magpie/internal/wake"
 )
 
 func (a *App) owners() []int64 { return a.Config().QQ.AllowedSenders }

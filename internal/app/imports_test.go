@@ -14,16 +14,18 @@ import (
 )
 
 // layers lists the folders of internal from the top. Imports point down, or stay in one folder.
+// All that handles a group's messages is below the tools, and so has no way to them.
 var layers = [][]string{
 	{"cli"},
 	{"app"},
-	{"console"},
-	{"mcpserver", "xiaozhi", "hosts", "autostart"},
-	{"edit"},
-	{"bridge"},
-	{"agent", "groupchat"},
+	{"console", "xiaozhi"},
+	{"mcpserver", "hosts", "autostart"},
+	{"edit", "wake"},
+	{"agent"},
 	{"catalog", "audit"},
 	{"tools", "gateway"},
+	{"bridge"},
+	{"groupchat"},
 	{"kb", "inbox"},
 	{"extract"},
 	{"llm", "onebot", "mcpwire"},
@@ -84,24 +86,6 @@ func TestImportRules(t *testing.T) {
 			}
 			if ok && (strings.HasSuffix(ours, "test") || ours == "testenv") {
 				t.Errorf("%s imports %s, which is for tests", pkg, ours)
-			}
-		}
-	}
-}
-
-func TestGroupChatCannotReachTools(t *testing.T) {
-	imports := importsOf(t)
-	reached := []string{"groupchat"}
-	if imports["groupchat"] == nil {
-		t.Fatal("there is no package groupchat")
-	}
-	for i := 0; i < len(reached); i++ {
-		if slices.Contains([]string{"agent", "catalog", "tools", "gateway"}, folder(reached[i])) {
-			t.Errorf("groupchat depends on %s", reached[i])
-		}
-		for _, imported := range imports[reached[i]] {
-			if ours, ok := strings.CutPrefix(imported, "magpie/internal/"); ok && !slices.Contains(reached, ours) {
-				reached = append(reached, ours)
 			}
 		}
 	}

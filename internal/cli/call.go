@@ -97,7 +97,7 @@ func (c *cli) printResult(result tool.Result, asJSON bool) (err error) {
 				block.Text = fmt.Sprintf("[%s, %d bytes; --json prints it]", block.MIMEType, len(block.Data))
 			}
 			if isTerminal(c.stdout) {
-				block.Text = printable(block.Text)
+				block.Text = text.Printable(block.Text)
 			}
 			_, err = fmt.Fprintln(c.stdout, block.Text)
 		}

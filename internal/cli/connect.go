@@ -13,6 +13,7 @@ import (
 	"magpie/internal/app"
 	"magpie/internal/edit"
 	"magpie/internal/hosts"
+	"magpie/internal/text"
 )
 
 func (c *cli) hostCommands() []*cobra.Command {
@@ -182,11 +183,11 @@ func (c *cli) importServers(from, path string) error {
 	brought := 0
 	for _, server := range imported {
 		if server.Skipped != nil {
-			fmt.Fprintln(c.stdout, printable(fmt.Sprintf("  skipped  %s: %v", server.Name, server.Skipped)))
+			fmt.Fprintln(c.stdout, text.Printable(fmt.Sprintf("  skipped  %s: %v", server.Name, server.Skipped)))
 			continue
 		}
 		brought++
-		fmt.Fprintln(c.stdout, printable("  added    "+server.Name))
+		fmt.Fprintln(c.stdout, text.Printable("  added    "+server.Name))
 	}
 	fmt.Fprintf(c.stdout, "Brought over %d of the %d servers in %s.\n", brought, len(imported), file)
 	if brought > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"magpie/internal/app"
+	"magpie/internal/text"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
@@ -31,7 +32,7 @@ to QQ and mail, and sends one small request each to the model, the embedding ser
 				if f.Fix != "" {
 					f.Detail += "\n-> " + f.Fix
 				}
-				lines = append(lines, printable(fmt.Sprintf("%-8s %s: %s", f.Verdict, f.Topic, strings.ReplaceAll(f.Detail, "\n", "\n           "))))
+				lines = append(lines, text.Printable(fmt.Sprintf("%-8s %s: %s", f.Verdict, f.Topic, strings.ReplaceAll(f.Detail, "\n", "\n           "))))
 			}
 			err := c.report(*asJSON, findings, strings.Join(lines, "\n"))
 			if err == nil && slices.ContainsFunc(findings, func(f app.Finding) bool { return f.Verdict == app.Broken }) {

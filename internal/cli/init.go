@@ -44,7 +44,7 @@ func (c *cli) initCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "also bring over the MCP servers of this host")
+	cmd.Flags().StringVar(&from, "from", "", "also bring over the MCP servers of this HOST, or HOST=FILE")
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"magpie/internal/app"
 	"magpie/internal/kb"
+	"magpie/internal/text"
 	"magpie/internal/tool"
 	"magpie/internal/tools/knowledge"
 )
@@ -91,7 +92,7 @@ func (c *cli) completeFromStats(cmd *cobra.Command, flag string, counts func(kno
 			return nil, cobra.ShellCompDirectiveError
 		}
 		for name, n := range counts(stats) {
-			choices = append(choices, cobra.CompletionWithDesc(printable(name), counted(n, "document")))
+			choices = append(choices, cobra.CompletionWithDesc(text.Printable(name), counted(n, "document")))
 		}
 		return choices, cobra.ShellCompDirectiveNoFileComp
 	})
@@ -104,7 +105,7 @@ func counted(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-func oneLine(s string) string { return printable(strings.Join(strings.Fields(s), " ")) }
+func oneLine(s string) string { return text.Printable(strings.Join(strings.Fields(s), " ")) }
 
 func day(date string) string { return date[:min(len(date), len(time.DateOnly))] }
 
@@ -135,10 +136,10 @@ func (c *cli) kbSearchCommand() *cobra.Command {
 			for i, hit := range found.Results {
 				fmt.Fprintf(c.stdout, "%d. %s\n   id %d · %s · %s · %.0f%% matched\n   %s\n\n",
 					i+1, oneLine(hit.Title+" "+hit.Source), hit.ID, hit.Scope, day(hit.Date), 100*hit.Matched,
-					strings.ReplaceAll(printable(hit.Content), "\n", "\n   "))
+					strings.ReplaceAll(text.Printable(hit.Content), "\n", "\n   "))
 			}
 			if found.Note != "" {
-				fmt.Fprintln(c.stderr, "Note:", printable(found.Note))
+				fmt.Fprintln(c.stderr, "Note:", text.Printable(found.Note))
 			}
 			return nil
 		})

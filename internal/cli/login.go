@@ -12,6 +12,7 @@ import (
 
 	"magpie/internal/app"
 	"magpie/internal/gateway/oauth"
+	"magpie/internal/text"
 )
 
 func (c *cli) loginCommands() []*cobra.Command {
@@ -60,7 +61,7 @@ func (c *cli) login(ctx context.Context, a *app.App, name string) error {
 		ClientID: server.OAuth.ClientID, ClientSecret: server.OAuth.ClientSecret, Scopes: server.OAuth.Scopes, Port: server.OAuth.CallbackPort,
 		Pasted: pasted,
 		Show: func(page string) {
-			fmt.Fprintf(c.stdout, "Sign in at:\n\n  %s\n\nA browser on another machine ends at a page that cannot load: paste that page's address here.\n", printable(page))
+			fmt.Fprintf(c.stdout, "Sign in at:\n\n  %s\n\nA browser on another machine ends at a page that cannot load: paste that page's address here.\n", text.Printable(page))
 			if isTerminal(c.stdout) {
 				openBrowser(page)
 			}

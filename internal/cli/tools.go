@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
@@ -69,17 +68,7 @@ func summary(t tool.Tool) string {
 	if short, cut := text.Cut(line, 120); cut {
 		line = short + "…"
 	}
-	return printable(line)
-}
-
-// printable replaces control characters, with which text from elsewhere could drive the terminal.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return ' '
-		}
-		return r
-	}, s)
+	return text.Printable(line)
 }
 
 func findTool(a *app.App, name string) (tool.Tool, bool) {
@@ -105,7 +94,7 @@ func (c *cli) describeTool(cmd *cobra.Command, name string, asJSON bool) error {
 }
 
 func printHelp(out io.Writer, t tool.Tool) error {
-	fmt.Fprintf(out, "%s\n\nUsage:\n  magpie call %s [key=value ...]\n", printable(t.Description), t.Name)
+	fmt.Fprintf(out, "%s\n\nUsage:\n  magpie call %s [key=value ...]\n", text.Printable(t.Description), t.Name)
 	if t.Off != "" {
 		fmt.Fprintf(out, "\nThis tool is off. To switch it on, set %s.\n", t.Off)
 	}
@@ -121,7 +110,7 @@ func printHelp(out io.Writer, t tool.Tool) error {
 			note += " (default " + string(arg.Default) + ")"
 		}
 		kind := cmp.Or(strings.Join(arg.Enum, "|"), arg.Type)
-		fmt.Fprintln(table, printable("  "+arg.Name+"\t"+kind+"\t"+strings.TrimSpace(note)))
+		fmt.Fprintln(table, text.Printable("  "+arg.Name+"\t"+kind+"\t"+strings.TrimSpace(note)))
 	}
 	return table.Flush()
 }

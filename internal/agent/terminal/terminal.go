@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"unicode"
 
 	"magpie/internal/agent"
 	"magpie/internal/text"
@@ -60,7 +59,7 @@ func (c *Chat) Run(ctx context.Context, first Message, next func() (string, erro
 		case "/help":
 			fmt.Fprintln(c.Out, help)
 		case "/prompts", "/resources":
-			fmt.Fprint(c.Out, printable(c.Library.menu(ctx, strings.EqualFold(line, "/prompts"))))
+			fmt.Fprint(c.Out, text.Printable(c.Library.menu(ctx, strings.EqualFold(line, "/prompts"))))
 		case "/new":
 			if err = c.Agent().Reset(ctx, c.Conversation); err == nil {
 				c.note("Started a new conversation.")
@@ -96,7 +95,7 @@ func (c *Chat) interruptible(ctx context.Context, m Message) error {
 // Once returns the answer to one message, and writes nothing to Out.
 func (c *Chat) Once(ctx context.Context, m Message) (string, error) {
 	answer, err := c.send(ctx, m, false)
-	return printable(answer), err
+	return text.Printable(answer), err
 }
 
 func (c *Chat) send(ctx context.Context, m Message, stream bool) (string, error) {
@@ -112,7 +111,7 @@ func (c *Chat) send(ctx context.Context, m Message, stream bool) (string, error)
 		On: func(e agent.Event) {
 			switch {
 			case e.Kind == agent.Said && stream:
-				fmt.Fprint(c.Out, printable(e.Text))
+				fmt.Fprint(c.Out, text.Printable(e.Text))
 				c.midLine = !strings.HasSuffix(e.Text, "\n")
 			case e.Kind == agent.Calling:
 				c.note("→ " + brief(e.Call.Name+" "+e.Call.Args))
@@ -149,7 +148,7 @@ func (c *Chat) endLine() {
 
 func (c *Chat) note(line string) {
 	c.endLine()
-	fmt.Fprintln(c.Notes, printable(line))
+	fmt.Fprintln(c.Notes, text.Printable(line))
 }
 
 func brief(s string) string {
@@ -158,14 +157,4 @@ func brief(s string) string {
 		s += "…"
 	}
 	return agent.Visible(s)
-}
-
-// printable drops the codes with which text could redraw the screen and forge a question.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, s)
 }

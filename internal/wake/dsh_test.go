@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"magpie/internal/bridge/wake/dshtest"
 	"magpie/internal/secret"
 	"magpie/internal/tool"
+	"magpie/internal/wake/dshtest"
 )
 
 func dshAt(url, fallback string) *DSHAPI {
