@@ -223,6 +223,15 @@ gateway:
   # A longer answer from an upstream fails that call.
   max_message_bytes: 33554432
 
+  # Offer the tools to a xiaozhi voice assistant as well.
+  xiaozhi:
+    # The ws:// or wss:// address (MCP 接入点) that xiaozhi's console shows.
+    endpoint:
+    # A name in server.tokens, or owner. A name that is not there has guest rights.
+    as: xiaozhi
+    # Longer answers are cut.
+    max_result_bytes: 8192
+
 # An OpenAI-compatible model, for the assistant and for QQ groups.
 llm:
   base_url: https://api.openai.com/v1
