@@ -138,10 +138,7 @@ func (h *qqHost) call(name, args string) (answer qqAnswer, err error) {
 func (h *qqHost) expect(t *testing.T, name, args, want string) {
 	t.Helper()
 	answer, err := h.call(name, args)
-	got := answer.Error.Code + answer.Data.State + answer.Data.Status
-	for _, m := range answer.Data.Messages {
-		got += fmt.Sprint(m)
-	}
+	got := answer.Error.Code + answer.Data.State + answer.Data.Status + strings.Trim(fmt.Sprint(answer.Data.Messages), "[]")
 	if got != want || err != nil {
 		t.Fatalf("%s gave %q (%s, %v), want %q", name, got, answer.Error.Message, err, want)
 	}
