@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	. "magpie/bench/internal/harness"
+	"magpie/bench/internal/harness"
 	"magpie/internal/mcpwire"
 	"magpie/internal/testenv"
 )
@@ -25,7 +25,7 @@ const token = "benchmark-token"
 // comparison is one row: the same load on magpie and on a peer.
 type comparison struct {
 	name, peerName string
-	magpie, peer   func() Report
+	magpie, peer   func() harness.Report
 	// target is the greatest ratio of CPU that is acceptable, or zero.
 	target float64
 }
@@ -42,14 +42,14 @@ func main() {
 	}
 
 	// Another magpie stands in as the remote upstream, since it speaks every transport.
-	remote := magpie(map[string]string{"far": Driver()}).start()
+	remote := magpie(map[string]string{"far": harness.Driver()}).start()
 	defer remote.stop()
 	at := func(scheme, path string) map[string]string {
 		return map[string]string{"up": fmt.Sprintf("%s://%s/%s?token=%s", scheme, remote.address, path, token)}
 	}
-	local, fifty := map[string]string{"up": Driver()}, map[string]string{}
+	local, fifty := map[string]string{"up": harness.Driver()}, map[string]string{}
 	for i := range 50 {
-		fifty[fmt.Sprint("up", i)] = Driver()
+		fifty[fmt.Sprint("up", i)] = harness.Driver()
 	}
 	small, far := []string{"-tool", "up_echo", "-expect", "hello"}, []string{"-tool", "up_far_echo", "-expect", "hello"}
 	stateless := append([]string{"-protocol", mcpwire.StatelessRevision}, small...)
@@ -70,12 +70,12 @@ func main() {
 			rows = append(rows, c.run(*full))
 		}
 	}
-	Section("The gateway", `
+	harness.Section("The gateway", `
 Clients call over streamable HTTP on loopback, 16 at a time unless stated, and magpie checks a token and
 audits every call. The upstream is `+"`mcpload upstream`"+` over stdio; a remote one is that behind another magpie.
 CPU is that of the gateway's or server's own process for one call, as the median of alternating runs of
 a second. The Go SDK has no WebSocket client, and its plain handler does not serve both eras.`)
-	Table(rows...)
+	harness.Table(rows...)
 }
 
 func (c comparison) run(full bool) []string {
@@ -86,19 +86,19 @@ func (c comparison) run(full bool) []string {
 	if full {
 		rounds *= 3
 	}
-	results := Alternate(rounds, c.magpie, c.peer)
-	medians := func(figure func(Report) float64) (ours, theirs float64) {
-		return MedianOf(results[0], figure), MedianOf(results[1], figure)
+	results := harness.Alternate(rounds, c.magpie, c.peer)
+	medians := func(figure func(harness.Report) float64) (ours, theirs float64) {
+		return harness.MedianOf(results[0], figure), harness.MedianOf(results[1], figure)
 	}
 	both := func(ours, theirs float64) string { return fmt.Sprintf("%.0f / %.0f", ours, theirs) }
-	ours, theirs := medians(func(r Report) float64 { return r.CPUMicros })
+	ours, theirs := medians(func(r harness.Report) float64 { return r.CPUMicros })
 	target := "none"
 	if c.target > 0 {
-		target = Target(fmt.Sprintf("≤ %.2f", c.target), ours/theirs <= c.target)
+		target = harness.Target(fmt.Sprintf("≤ %.2f", c.target), ours/theirs <= c.target)
 	}
 	return []string{
 		c.name, c.peerName, fmt.Sprintf("%.0f", ours), fmt.Sprintf("%.0f", theirs), fmt.Sprintf("%.2f", ours/theirs), target,
-		both(medians(func(r Report) float64 { return r.PerSecond })), both(medians(func(r Report) float64 { return r.PeakRSSMiB })),
+		both(medians(func(r harness.Report) float64 { return r.PerSecond })), both(medians(func(r harness.Report) float64 { return r.PeakRSSMiB })),
 	}
 }
 
@@ -111,19 +111,19 @@ type program struct {
 func magpie(upstreams map[string]string) program {
 	servers := mcpwire.Object{}
 	for name, target := range upstreams {
-		if servers[name] = (mcpwire.Object{"url": target}); target == Driver() {
+		if servers[name] = (mcpwire.Object{"url": target}); target == harness.Driver() {
 			servers[name] = mcpwire.Object{"command": target, "args": []string{"upstream"}}
 		}
 	}
 	return program{
-		command: func(port string) []string { return []string{testenv.Magpie(T), "serve", "--port", port} },
+		command: func(port string) []string { return []string{testenv.Magpie(harness.T), "serve", "--port", port} },
 		config:  string(mcpwire.JSON(mcpwire.Object{"server": mcpwire.Object{"auth_token": token}, "mcpServers": servers})),
 	}
 }
 
 func plainGateway(upstreams map[string]string) program {
 	return program{command: func(port string) []string {
-		command := []string{Must(os.Executable()), "plain-gateway", "127.0.0.1:" + port}
+		command := []string{harness.Must(os.Executable()), "plain-gateway", "127.0.0.1:" + port}
 		for name, target := range upstreams {
 			command = append(command, name+"="+target)
 		}
@@ -132,15 +132,17 @@ func plainGateway(upstreams map[string]string) program {
 }
 
 func plainServer() program {
-	return program{command: func(port string) []string { return []string{Must(os.Executable()), "plain-server", "127.0.0.1:" + port} }}
+	return program{command: func(port string) []string {
+		return []string{harness.Must(os.Executable()), "plain-server", "127.0.0.1:" + port}
+	}}
 }
 
 func supergateway() program {
 	return program{command: func(port string) []string {
-		dir := testenv.Program(T, "mcp-node")
+		dir := testenv.Program(harness.T, "mcp-node")
 		return []string{
 			filepath.Join(dir, "bin", "node"), "--require", filepath.Join(dir, "loopback.cjs"), filepath.Join(dir, "node_modules", "supergateway", "dist", "index.js"),
-			"--stdio", Driver() + " upstream", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port,
+			"--stdio", harness.Driver() + " upstream", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port,
 		}
 	}}
 }
@@ -151,37 +153,37 @@ type running struct {
 }
 
 func (p program) start() running {
-	port := strconv.Itoa(testenv.FreePort(T))
+	port := strconv.Itoa(testenv.FreePort(harness.T))
 	command := p.command(port)
-	r := running{Home(p.config), "127.0.0.1:" + port, exec.Command(command[0], command[1:]...)}
+	r := running{harness.Home(p.config), "127.0.0.1:" + port, exec.Command(command[0], command[1:]...)}
 	r.cmd.Dir, r.cmd.Env = r.home, testenv.Environ(r.home)
-	Must(r.cmd.StdinPipe()) // supergateway stops when its input ends
-	Check(r.cmd.Start())
+	harness.Must(r.cmd.StdinPipe()) // supergateway stops when its input ends
+	harness.Check(r.cmd.Start())
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := net.Dial("tcp", r.address)
 		if err == nil || time.Now().After(deadline) {
-			Check(err)
-			Check(conn.Close())
+			harness.Check(err)
+			harness.Check(conn.Close())
 			return r
 		}
 	}
 }
 
 func (r running) stop() {
-	Check(r.cmd.Process.Signal(syscall.SIGTERM))
+	harness.Check(r.cmd.Process.Signal(syscall.SIGTERM))
 	_ = r.cmd.Wait() // the peers die of the signal
-	Check(os.RemoveAll(r.home))
+	harness.Check(os.RemoveAll(r.home))
 }
 
-func (r running) load(args ...string) Report {
-	return Load(r.home, slices.Concat([]string{
+func (r running) load(args ...string) harness.Report {
+	return harness.Load(r.home, slices.Concat([]string{
 		"-url", "http://" + r.address + "/mcp", "-bearer", token, "-pid", strconv.Itoa(r.cmd.Process.Pid),
 		"-c", "16", "-warmup", "700ms", "-d", "1s", "-timeout", "30s",
 	}, args)...)
 }
 
-func (p program) load(args ...string) func() Report {
-	return func() Report {
+func (p program) load(args ...string) func() harness.Report {
+	return func() harness.Report {
 		r := p.start()
 		defer r.stop()
 		return r.load(args...)
@@ -190,13 +192,15 @@ func (p program) load(args ...string) func() Report {
 
 // crowd has ten clients call each of fifty upstreams. Each driver divides the gateway's whole
 // CPU time by its own calls, so the mean of that time is divided by everybody's.
-func (p program) crowd() (all Report) {
+func (p program) crowd() (all harness.Report) {
 	r := p.start()
 	defer r.stop()
-	reports := make([]Report, 50)
+	reports := make([]harness.Report, 50)
 	var drivers sync.WaitGroup
 	for i := range reports {
-		drivers.Go(func() { reports[i] = r.load("-tool", fmt.Sprintf("up%d_echo", i), "-c", "10", "-warmup", "1s", "-d", "4s") })
+		drivers.Go(func() {
+			reports[i] = r.load("-tool", fmt.Sprintf("up%d_echo", i), "-c", "10", "-warmup", "1s", "-d", "4s")
+		})
 	}
 	drivers.Wait()
 	for _, report := range reports {

@@ -13,7 +13,7 @@ import (
 	mcpgoserver "github.com/mark3labs/mcp-go/server"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	. "magpie/bench/internal/harness"
+	"magpie/bench/internal/harness"
 	"magpie/internal/mcpwire"
 )
 
@@ -31,8 +31,8 @@ func servePlainGateway(address string, upstreams []string) {
 		case strings.Contains(target, "/mcp?"):
 			transport = &mcp.StreamableClientTransport{Endpoint: target}
 		}
-		session := Must(mcp.NewClient(self, nil).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: mcpwire.SessionRevision}))
-		for _, own := range Must(session.ListTools(ctx, nil)).Tools {
+		session := harness.Must(mcp.NewClient(self, nil).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: mcpwire.SessionRevision}))
+		for _, own := range harness.Must(session.ListTools(ctx, nil)).Tools {
 			offered := *own
 			offered.Name = name + "_" + own.Name
 			server.AddTool(&offered, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

@@ -246,7 +246,7 @@ func TestAClientThatLeavesCancelsItsCall(t *testing.T) {
 		<-f.entered
 		leave()
 	}()
-	req, _ := http.NewRequestWithContext(ctx, "POST", base+"/mcp?token=owner%2Btoken", strings.NewReader(callOf("wait")))
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+"/mcp?token=owner%2Btoken", strings.NewReader(callOf("wait")))
 	if resp, err := http.DefaultClient.Do(req); err == nil {
 		resp.Body.Close()
 		t.Fatal("the call ended by itself")
