@@ -158,7 +158,7 @@ func (c *Console) toolsPart(v *visit, servers []server) part {
 	}
 	p := part{
 		Icon: "tools", Name: v.say("Tools", "工具"), Link: "tools", health: health{Tone: good, State: v.sayf("%s ready", "%s 个可用", digits(own+upstream))},
-		Detail: v.sayf("%s built in · %s from servers", "内置 %s · 服务器 %s", digits(own), digits(upstream)),
+		Detail: v.sayf("%s built in · %s from servers", "内置 %s 个 · 外接 %s 个", digits(own), digits(upstream)),
 	}
 	if slices.ContainsFunc(servers, func(s server) bool { return s.Tone == bad }) {
 		p.Tone, p.Fix = warn, v.say("A server has failed; see below.", "有服务器故障，见下方")
