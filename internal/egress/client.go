@@ -25,6 +25,8 @@ import (
 // defaultUserAgent starts as a browser's does, since many sites refuse anything else.
 const defaultUserAgent = "Mozilla/5.0 (compatible; magpie)"
 
+const defaultMaxBytes = 10 << 20
+
 // Limits bound each fetch. A zero field takes its default.
 type Limits struct {
 	Timeout      time.Duration // for the whole fetch, body included; 30 s
@@ -57,7 +59,7 @@ func Plain() *http.Client {
 func newClient(transport http.RoundTripper, limits Limits) *Client {
 	return &Client{transport: transport, limits: Limits{
 		Timeout:      cmp.Or(limits.Timeout, 30*time.Second),
-		MaxBytes:     cmp.Or(limits.MaxBytes, 10<<20),
+		MaxBytes:     cmp.Or(limits.MaxBytes, defaultMaxBytes),
 		MaxRedirects: max(cmp.Or(limits.MaxRedirects, 5), 0),
 		UserAgent:    cmp.Or(limits.UserAgent, defaultUserAgent),
 	}}
@@ -92,7 +94,20 @@ type Response struct {
 
 // Get fetches a URL. Any status but 2xx is an error.
 func (c *Client) Get(ctx context.Context, address string) (*Response, error) {
-	resp, err := c.Do(ctx, Request{URL: address})
+	return c.get(ctx, Request{URL: address})
+}
+
+// GetStart is Get for a caller that can use the start of a body. A limit that was set below the
+// default is one that real pages pass, so there the body is cut. Past any other it is still an error.
+func (c *Client) GetStart(ctx context.Context, address string) (*Response, error) {
+	if c.limits.MaxBytes >= defaultMaxBytes {
+		return c.Get(ctx, address)
+	}
+	return c.get(ctx, Request{URL: address, CutAt: c.limits.MaxBytes})
+}
+
+func (c *Client) get(ctx context.Context, r Request) (*Response, error) {
+	resp, err := c.Do(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -166,9 +181,14 @@ func readUpTo(resp *http.Response, limit int64, mayCut bool) (body []byte, cut b
 			return buf.Bytes()[:min(n, limit)], n > limit, err
 		}
 	}
-	return nil, false, tool.Errorf(tool.TooLarge,
+	return nil, false, TooLarge(resp.Request.URL, limit)
+}
+
+// TooLarge is the refusal of a body that is longer than limit.
+func TooLarge(from *url.URL, limit int64) error {
+	return tool.Errorf(tool.TooLarge,
 		"the reply from %s is larger than %d bytes; ask for something smaller, or have the owner raise security.max_response_bytes",
-		resp.Request.URL.Host, limit)
+		from.Host, limit)
 }
 
 // redirects is the redirect rule of every client. Go's own forwards headers such as

@@ -4,6 +4,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"mime"
 	"net/http"
 	"slices"
@@ -61,14 +62,21 @@ type Content struct {
 	Warning string
 }
 
-// Read fetches a web page, PDF, Office document, JSON or plain text.
+// Read fetches a web page, PDF, Office document, JSON or plain text, whole or not at all.
 func (f *Fetcher) Read(ctx context.Context, r Reading) (Content, error) {
+	return f.read(ctx, r, f.client.Get)
+}
+
+func (f *Fetcher) read(ctx context.Context, r Reading, get func(context.Context, string) (*egress.Response, error)) (Content, error) {
 	for refreshes := 0; ; refreshes++ {
-		resp, err := f.client.Get(ctx, r.URL)
+		resp, err := get(ctx, r.URL)
 		if err != nil {
 			return Content{}, err
 		}
 		content, err := f.contentOf(ctx, resp, r)
+		if resp.Truncated {
+			content.Warning = fmt.Sprintf("only the first %d bytes of the page were read, so its end is missing; the owner can raise security.max_response_bytes", len(resp.Body))
+		}
 		if err != nil || content.MovedTo == "" || content.MovedTo == content.URL || refreshes == maxRefreshes {
 			return content, err
 		}
@@ -91,8 +99,22 @@ func (f *Fetcher) contentOf(ctx context.Context, resp *egress.Response, r Readin
 
 	// Many servers call everything text/html.
 	statedHTML := stated == "text/html" || stated == "application/xhtml+xml"
-	if statedHTML && !isJSON && !isDocument || stated == "" && sniffed == "text/html" {
-		source, err := extract.DecodeHTML(f.decoder, resp.Body, encodingOf(resp, r.Encoding))
+	isHTML := statedHTML && !isJSON && !isDocument || stated == "" && sniffed == "text/html"
+	decode := func(data []byte) (string, error) {
+		if isHTML {
+			return extract.DecodeHTML(f.decoder, data, encodingOf(resp, r.Encoding))
+		}
+		return f.decoder.Decode(data, encodingOf(resp, r.Encoding))
+	}
+	body := resp.Body
+	if resp.Truncated {
+		if isDocument || !isHTML && !strings.HasPrefix(cmp.Or(stated, sniffed), "text/") {
+			return Content{}, egress.TooLarge(resp.URL, int64(len(body)))
+		}
+		body = wholeCharacters(body, decode)
+	}
+	if isHTML {
+		source, err := decode(body)
 		if err != nil {
 			return Content{}, err
 		}
@@ -103,7 +125,7 @@ func (f *Fetcher) contentOf(ctx context.Context, resp *egress.Response, r Readin
 		return content, err
 	}
 
-	source := extract.Source{Encoding: encodingOf(resp, r.Encoding), Data: resp.Body}
+	source := extract.Source{Encoding: encodingOf(resp, r.Encoding), Data: body}
 	if !isJSON {
 		source.ContentType = stated
 	}
@@ -124,6 +146,22 @@ func (f *Fetcher) contentOf(ctx context.Context, resp *egress.Response, r Readin
 		content.Warning = cmp.Or(content.Warning, "the reply is empty")
 	}
 	return content, nil
+}
+
+// wholeCharacters drops the part of a character at which a body was cut. UTF-8 is tried first,
+// since with half a character at its end it would be taken for the legacy encoding.
+func wholeCharacters(body []byte, decode func([]byte) (string, error)) []byte {
+	for _, wantUTF8 := range []bool{true, false} {
+		for end := len(body); end >= max(len(body)-utf8.UTFMax+1, 0); end-- {
+			if wantUTF8 && !utf8.Valid(body[:end]) {
+				continue
+			}
+			if decoded, err := decode(body[:end]); err == nil && !strings.HasSuffix(decoded, string(utf8.RuneError)) {
+				return body[:end]
+			}
+		}
+	}
+	return body
 }
 
 func isMedia(mediaType string) bool {
@@ -172,7 +210,7 @@ func (f *Fetcher) fetch(ctx context.Context, in fetchIn) (fetchOut, error) {
 	content, kept := f.recall(in.Reading)
 	if kept = kept && in.Offset > 0; !kept {
 		var err error
-		if content, err = f.Read(ctx, in.Reading); err != nil {
+		if content, err = f.read(ctx, in.Reading, f.client.GetStart); err != nil {
 			return fetchOut{}, err
 		}
 	}
