@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -79,14 +80,17 @@ func (f *Folder) Close() error { return f.dir.Close() }
 
 // Entries lists the folder in no order. It may be called once.
 func (f *Folder) Entries() ([]Entry, error) {
-	listed, err := f.dir.list()
-	entries := make([]Entry, 0, len(listed))
-	for _, entry := range listed {
-		if entry.Name() != scratch {
-			entries = append(entries, Entry{entry.Name(), entry.Type()})
-		}
+	entries, err := f.dir.list()
+	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Name == scratch }), explain(f.Name, err)
+}
+
+// entriesOf keeps what a walk needs of a listing.
+func entriesOf(listed []fs.DirEntry, err error) ([]Entry, error) {
+	entries := make([]Entry, len(listed))
+	for i, entry := range listed {
+		entries[i] = Entry{entry.Name(), entry.Type()}
 	}
-	return entries, explain(f.Name, err)
+	return entries, err
 }
 
 // Path is the name of an entry from the root.

@@ -44,9 +44,6 @@ func (d directory) openAt(name string, flag int) (int, error) {
 	})
 }
 
-// list gives entries of which only Name and Type may be used.
-func (d directory) list() ([]fs.DirEntry, error) { return d.ReadDir(-1) }
-
 func (d directory) stat(name string, unreadable identities) (Info, error) {
 	var stat unix.Stat_t
 	if _, err := retrying(func() (int, error) { return 0, unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {

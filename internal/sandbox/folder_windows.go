@@ -14,7 +14,7 @@ func openDirectory(root *os.Root, name string) (directory, error) {
 
 func (d directory) sub(name string) (directory, error) { return openDirectory(d.Root, name) }
 
-func (d directory) list() ([]fs.DirEntry, error) { return fs.ReadDir(d.FS(), ".") }
+func (d directory) list() ([]Entry, error) { return entriesOf(fs.ReadDir(d.FS(), ".")) }
 
 func (d directory) stat(name string, unreadable identities) (Info, error) {
 	return statInfo(d.Root, name, unreadable)

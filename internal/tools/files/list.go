@@ -137,6 +137,9 @@ func (l *lister) add(tree *sandbox.Tree, name string) error {
 	if err != nil {
 		return err
 	}
+	if l.out.Entries == nil {
+		l.out.Entries = make([]Entry, 0, min(len(entries), l.MaxResults))
+	}
 	for entry := range inOrder(entries) {
 		if l.glob.hides(entry) {
 			continue
