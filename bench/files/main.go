@@ -38,7 +38,8 @@ ripgrep with --no-ignore. Both skip hidden and binary files, and must find the s
 	fmt.Print(`fs_read and fs_list run beside npm's server-filesystem. Its list_directory gives only names, and
 list_directory_with_sizes is the like of fs_list, which returns 200 entries a call unless asked for more.
 Unlike the peer, fs_read checks the encoding and counts the lines of the whole file. It remembers both for a
-file that is no longer changing; the rows marked "fresh" show it without that, as on a first read.
+file that is no longer changing; the rows marked "fresh" show it without that, as on a first read. The first lines of
+a file over 8 MiB come without that pass, and so without total_lines.
 
 `)
 	readingAndListing(source)

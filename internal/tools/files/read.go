@@ -31,7 +31,7 @@ type readIn struct {
 
 type readOut struct {
 	Path       string `json:"path"`
-	Encoding   string `json:"encoding"`
+	Encoding   string `json:"encoding,omitzero"`
 	TotalLines int    `json:"total_lines"`
 	StartLine  int    `json:"start_line"`
 	EndLine    int    `json:"end_line"`
@@ -66,10 +66,18 @@ func (s *Service) read(ctx context.Context, in readIn) (any, error) {
 	}
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
+	if out, ok := s.readTop(ctx, name, file, info.Size(), in, buf); ok {
+		return out, nil
+	}
 	known, err := s.survey(ctx, name, file, info, in.Encoding, buf)
 	if err != nil {
 		return nil, err
 	}
+	return s.page(ctx, name, known, info.Size(), in, buf)
+}
+
+// page picks the wanted lines from a text of about size bytes.
+func (s *Service) page(ctx context.Context, name string, known surveyed, size int64, in readIn, buf *buffer) (readOut, error) {
 	if in.StartLine < 0 {
 		in.StartLine += known.lines + 1
 	}
@@ -86,9 +94,9 @@ func (s *Service) read(ctx context.Context, in readIn) (any, error) {
 		return out, nil
 	}
 	p := pager{readIn: in, line: 1}
-	p.page.Grow(min(in.MaxBytes+1, int(info.Size()/int64(known.lines)+1)*(in.EndLine-in.StartLine+1)))
+	p.page.Grow(min(in.MaxBytes+1, int(size/int64(known.lines)+1)*(in.EndLine-in.StartLine+1)))
 	if err := known.eachBlock(ctx, buf, p.take); err != nil {
-		return nil, err
+		return out, err
 	}
 	p.finish(&out)
 	return out, nil
