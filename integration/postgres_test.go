@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"magpie/internal/kb/embedding/embeddingtest"
 	"magpie/internal/onebot/onebottest"
 	"magpie/internal/testenv"
 )
@@ -69,17 +69,18 @@ func TestPostgresReplicasActAsOne(t *testing.T) {
 
 	jar, _ := cookiejar.New(nil)
 	browser := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	visit := func(want int) func(*http.Response, error) {
-		return func(response *http.Response, err error) {
-			if pgCheck(t, err); response.Body.Close() != nil || response.StatusCode/100 != want/100 {
-				t.Fatalf("%s gave %s, want %d", response.Request.URL, response.Status, want)
-			}
+	visit := func(method, path, form string, want int) {
+		request, _ := http.NewRequest(method, c.proxy.url+path, strings.NewReader(form))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		response, err := browser.Do(request)
+		if pgCheck(t, err); response.Body.Close() != nil || response.StatusCode != want {
+			t.Fatalf("%s gave %s, want %d", path, response.Status, want)
 		}
 	}
-	visit(http.StatusSeeOther)(browser.Get(c.proxy.url + "/tools"))
-	visit(http.StatusOK)(browser.PostForm(c.proxy.url+"/signin", url.Values{"token": {c.proxy.token}}))
+	visit(http.MethodGet, "/tools", "", http.StatusSeeOther)
+	visit(http.MethodPost, "/signin", "token="+c.proxy.token, http.StatusNoContent)
 	for range c.replicas {
-		visit(http.StatusOK)(browser.Get(c.proxy.url + "/tools"))
+		visit(http.MethodGet, "/tools", "", http.StatusOK)
 	}
 }
 
@@ -178,13 +179,15 @@ func TestPostgresCopyKeepsTheTokenAndTheRanking(t *testing.T) {
 	pgCheck(t, os.WriteFile(filepath.Join(home, "corpus.jsonl"), []byte(corpus.String()), 0o600))
 	c.run(home, "kb", "import", "corpus.jsonl")
 	observe := func(home string) string {
-		seen := c.run(home, "token")
+		seen := []string{c.run(home, "token")}
 		for _, query := range []string{"花园的钥匙", "weather meeting 北京", "zebra n77"} {
-			seen += c.run(home, "call", "kb_search", "query="+query, "top_k=20")
+			seen = append(seen, c.run(home, "call", "kb_search", "query="+query, "top_k=20"))
 		}
-		return seen
+		return strings.Join(seen, "")
 	}
 	original, back := observe(home), t.TempDir()
+	// What a magpie leaves in the target by merely starting is no data to be kept.
+	pgCheck(t, pgNewCluster(t, database, "").replicas[0].cmd.Process.Kill())
 	c.run(home, "storage", "copy", "--to", database)
 	c.database = database
 	there := observe(t.TempDir())
@@ -192,6 +195,26 @@ func TestPostgresCopyKeepsTheTokenAndTheRanking(t *testing.T) {
 	c.database = ""
 	if again := observe(back); there != original || again != original || !strings.Contains(original, "n77") {
 		t.Errorf("SQLite gave\n%s\nPostgreSQL\n%s\nand SQLite again\n%s", original, there, again)
+	}
+}
+
+func TestPostgresVectorsAreSearchedByTheServer(t *testing.T) {
+	t.Parallel()
+	server, provider := pgServer(t), embeddingtest.New(t, "cat kitten", "dog puppy")
+	config := fmt.Sprintf("services: {knowledge: {embedding: {enabled: true, base_url: %q, model: m}}}", provider.URL)
+	c := pgNewCluster(t, server.URL("postgres", "postgres"), config, config, config) // a superuser, who may add the extension
+	for _, fact := range []string{"the cat sleeps", "the dog barks"} {
+		c.proxy.call("kb_remember", `{"content":%q}`, fact).want(t, "doc_id")
+	}
+	onebottest.Await(t, "the vectors", func() bool {
+		return strings.Contains(c.proxy.call("kb_search", `{"query":"puppy"}`).text, `"vector_hits":2`)
+	})
+	for range c.replicas {
+		c.proxy.call("kb_search", `{"query":"puppy","top_k":1}`).want(t, "the dog barks")
+	}
+	server.Exec("postgres", "UPDATE kb_halfvecs SET embedding = NULL WHERE chunk = 2")
+	for range c.replicas { // none has a copy of its own
+		c.proxy.call("kb_search", `{"query":"puppy"}`).want(t, `"vector_hits":1`)
 	}
 }
 

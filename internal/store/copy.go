@@ -85,7 +85,7 @@ func (s *Store) checkInUse(ctx context.Context) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	defer p.close() //nolint:errcheck // it was only read
+	defer p.close()
 	err = s.transact(ctx, p, p.reader, nil, func(tx *txn) error {
 		_, err := values[int64](ctx, tx, `SELECT last_chunk FROM kb_state`)
 		return err
@@ -114,7 +114,7 @@ func makeRoom(ctx context.Context, to *txn, replace bool) error {
 		return err
 	}
 	for _, count := range counts {
-		incidental := slices.Contains([]string{"settings", "leases", "audit", "audit_minutes", "kb_state", "qq_senders"}, count.Table)
+		incidental := slices.Contains([]string{"settings", "leases", "audit", "audit_minutes", "kb_state", "qq_senders", "console_passes"}, count.Table)
 		if count.Rows > 0 && !incidental && !replace {
 			return tool.Errorf(tool.Conflict, "the target already holds data (%d rows in %s), and was left as it is; --replace overwrites it", count.Rows, count.Table)
 		}

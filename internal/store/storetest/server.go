@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,6 +25,9 @@ const nobody = 65534
 type Server struct {
 	t                  testenv.T
 	bin, dir, password string
+	// reaper removes the server when alive is closed, as it is however this process ends.
+	reaper *exec.Cmd
+	alive  io.Closer
 	// Address is its host and port.
 	Address string
 }
@@ -43,6 +47,10 @@ func StartServer(t testenv.T, settings ...string) *Server {
 		s.check(os.Chown(s.dir, nobody, nobody))
 	}
 	s.check(os.WriteFile(filepath.Join(s.dir, "password"), []byte(s.password), 0o644)) // the folder is private
+	s.reaper = s.command("/bin/sh", "-c", `trap "" INT TERM; read _; "$0" stop --mode=immediate; rm -rf "$1"`, filepath.Join(s.bin, "pg_ctl"), s.dir)
+	s.alive, err = s.reaper.StdinPipe()
+	s.check(err)
+	s.check(s.reaper.Start())
 	// A collation that is not the order of bytes, as on most servers.
 	args := []string{"-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US", "--no-sync"}
 	for _, setting := range append(settings, "listen_addresses=127.0.0.1", fmt.Sprint("port=", port), "unix_socket_directories=") {
@@ -91,12 +99,12 @@ func (s *Server) Restart() { s.run("pg_ctl", "restart", "--log=log") }
 
 // Close stops the server and deletes its data.
 func (s *Server) Close() {
-	_ = s.command("pg_ctl", "stop", "--mode=immediate").Run() // it may be down
-	s.check(os.RemoveAll(s.dir))
+	s.check(s.alive.Close())
+	s.check(s.reaper.Wait())
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, program), args...)
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = s.dir, testenv.Environ(s.dir, "PGDATA="+filepath.Join(s.dir, "data"))
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
@@ -106,7 +114,7 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 
 func (s *Server) run(program string, args ...string) {
 	s.t.Helper()
-	if out, err := s.command(program, args...).CombinedOutput(); err != nil {
+	if out, err := s.command(filepath.Join(s.bin, program), args...).CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 		s.t.Fatalf("%s: %v\n%s%s", program, err, out, log)
 	}
