@@ -84,7 +84,7 @@ func coerce(value jsontext.Value, field reflect.Value) error {
 		return coerceMap(unwrapped(value), field)
 	case reflect.String:
 		if kind := value.Kind(); kind == '{' || kind == '[' {
-			field.SetString(string(value)) // JSON meant as text, as in a file's content
+			field.SetString(readable(value)) // JSON meant as text, as in a file's content
 			return nil
 		}
 	}
@@ -93,6 +93,15 @@ func coerce(value jsontext.Value, field reflect.Value) error {
 		return errWrongType
 	}
 	return coerceScalar(text, field)
+}
+
+// readable undoes the escapes that some clients send in place of Chinese.
+func readable(value jsontext.Value) string {
+	if bytes.Contains(value, []byte(`\u`)) {
+		value = value.Clone()
+		_ = value.Compact(jsontext.PreserveRawStrings(false)) // it has been parsed
+	}
+	return string(value)
 }
 
 func coerceScalar(text string, field reflect.Value) error {
@@ -146,8 +155,11 @@ func coerceSlice(value jsontext.Value, field reflect.Value) error {
 	for _, item := range items {
 		if split {
 			text, ok := scalarText(item)
-			if !ok {
+			if !ok && item.Kind() != 'n' {
 				return errWrongType
+			}
+			if strings.HasPrefix(text, "['") && strings.HasSuffix(text, "']") && len(text) > 3 { // as Python prints a list
+				text = strings.NewReplacer("', '", ",", "','", ",").Replace(text[2 : len(text)-2])
 			}
 			field.Set(reflect.AppendSlice(field, reflect.ValueOf(SplitList(text)).Convert(field.Type())))
 			continue
