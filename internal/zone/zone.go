@@ -14,7 +14,7 @@ import (
 
 // Parse reads an IANA name, an offset such as UTC+8, or a city such as 北京 or Tokyo.
 func Parse(name string) (*time.Location, error) {
-	name = strings.TrimSpace(name)
+	name = strings.TrimSpace(strings.NewReplacer("＋", "+", "－", "-", "−", "-", "：", ":").Replace(name))
 	for _, candidate := range spellings(name) {
 		if loc, err := time.LoadLocation(candidate); err == nil && name != "" {
 			return loc, nil
@@ -27,6 +27,13 @@ func Parse(name string) (*time.Location, error) {
 }
 
 func parseOffset(name string) (*time.Location, bool) {
+	for i, number := range strings.Fields("一 二 三 四 五 六 七 八 九 十 十一 十二") {
+		for side, sign := range map[string]string{"东": "+", "西": "-"} {
+			if hours := strconv.Itoa(i + 1); name == side+number+"区" || name == side+hours+"区" {
+				name = sign + hours
+			}
+		}
+	}
 	parts := regexp.MustCompile(`^(?i:UTC|GMT)?\s*([+-])\s*(\d{1,2}):?([0-5]\d)?$`).FindStringSubmatch(name)
 	if parts == nil {
 		return nil, false
@@ -64,7 +71,7 @@ func spellings(name string) []string {
 	return all
 }
 
-const places = `Asia/Shanghai 北京,上海,中国,中国标准,东八区,广州,深圳,杭州,南京,成都,重庆,武汉,西安,天津,beijing,china,china standard time
+const places = `Asia/Shanghai 北京,上海,中国,中国标准,东八区,广州,深圳,杭州,南京,成都,重庆,武汉,西安,天津,beijing,asia/beijing,china,china standard time
 Asia/Hong_Kong 香港
 Asia/Macau 澳门
 Asia/Taipei 台北,台湾
