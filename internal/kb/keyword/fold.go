@@ -112,6 +112,8 @@ func foldASCII(r rune) (rune, class) {
 		return r + 'a' - 'A', upper
 	case '0' <= r && r <= '9':
 		return r, digit
+	case r == '-':
+		return r, gap
 	}
 	return ' ', gap
 }

@@ -36,11 +36,15 @@ func TestListFindsTheBestFirst(t *testing.T) {
 		{Body: "哪吒是一部电影 🐦"},
 		{Body: "to be or not"},
 		{Body: "東京タワーに行きました 서울에서"},
+		{Body: "家里Wi-Fi的密码"},
+		{Body: "E-mails pile up"},
+		{Body: "tshirt"},
 	}
 	list := NewList(texts)
 	for query, want := range map[string]int{
 		"小明的生日是什么时候？": 1, "小明 生日": 1, "红": 0, "what is the weather?": 2, "reading files": 3,
 		"Where did she go?": 4, "iphone 15": 4, "哪吒": 5, "🐦": 5, "to be": 6, "タワー": 7, "서울": 7,
+		"wifi": 8, "WiFi": 8, "wi-fi": 8, "email": 9, "T-shirt": 10,
 	} {
 		if hits := list.Search(query, 3); len(hits) == 0 || hits[0].Index != want {
 			t.Errorf("%q: got %v, want %d first", query, hits, want)
