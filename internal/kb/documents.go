@@ -34,11 +34,12 @@ func (b *Base) lookUp(ctx context.Context, sel store.Selection) ([]Document, err
 type lookUpFunc func(context.Context, store.Selection) ([]Document, error)
 
 // candidates lists the documents that key may mean: the one with that ID first, then those with
-// that source. The prefixes "id:" and "source:" rule out the other reading.
+// that source. The prefixes "id:" and "source:" rule out the other reading. Some models
+// write every number with a decimal point.
 func candidates(ctx context.Context, lookUp lookUpFunc, scopes []string, key string) (docs []Document, err error) {
 	key = clean(key)
 	number, onlyID := strings.CutPrefix(key, "id:")
-	if id, notNumber := strconv.ParseInt(number, 10, 64); notNumber == nil && id > 0 {
+	if id, notNumber := strconv.ParseInt(strings.TrimSuffix(number, ".0"), 10, 64); notNumber == nil && id > 0 {
 		if docs, err = lookUp(ctx, store.Selection{Scopes: scopes, ID: id, Now: now()}); err != nil {
 			return nil, err
 		}

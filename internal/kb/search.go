@@ -77,6 +77,37 @@ func (b *Base) Search(ctx context.Context, q Query) (Found, error) {
 			notes = append(notes, "searched by keywords only: "+err.Error())
 		}
 	}
+	found, err := b.searchDistinct(ctx, q, meaning)
+	found.Notes = append(notes, found.Notes...)
+	return found, err
+}
+
+// searchDistinct gives a document that was added to a scope and to the public one only once.
+func (b *Base) searchDistinct(ctx context.Context, q Query, meaning []float32) (Found, error) {
+	found, err := b.searchSettled(ctx, q, meaning)
+	if len(q.Scopes) < 2 {
+		return found, err
+	}
+	limit, full := q.Limit, len(found.Hits) == q.Limit
+	if found.Hits = withoutCopies(found.Hits); full && len(found.Hits) < limit {
+		q.Limit *= 2
+		found, err = b.searchSettled(ctx, q, meaning)
+		found.Hits = withoutCopies(found.Hits)
+	}
+	found.Hits = found.Hits[:min(len(found.Hits), limit)]
+	return found, err
+}
+
+// withoutCopies keeps the public copy, so that nobody takes the text for a private one.
+func withoutCopies(hits []Hit) []Hit {
+	public := slices.DeleteFunc(slices.Clone(hits), func(h Hit) bool { return h.Document.Scope != tool.PublicScope })
+	return slices.DeleteFunc(hits, func(h Hit) bool {
+		return h.Document.Scope != tool.PublicScope &&
+			slices.ContainsFunc(public, func(p Hit) bool { return p.Document.Source == h.Document.Source && p.Text == h.Text })
+	})
+}
+
+func (b *Base) searchSettled(ctx context.Context, q Query, meaning []float32) (Found, error) {
 	// Another process may replace a segment or a hit between two reads. That is rare, and an
 	// index that stays stale is damaged.
 	for tries := 1; ; tries++ {
@@ -86,7 +117,6 @@ func (b *Base) Search(ctx context.Context, q Query) (Found, error) {
 		case errors.Is(err, index.ErrStale), errors.Is(err, index.ErrDamaged):
 			return found, tool.Errorf(tool.Unavailable, "the keyword index is damaged, but the text is safe; run kb_reindex")
 		default:
-			found.Notes = append(notes, found.Notes...)
 			return found, err
 		}
 	}

@@ -256,3 +256,24 @@ func TestGatherPassesOverWhatIsHidden(t *testing.T) {
 	}
 	want(t, filepath.ToSlash(strings.ReplaceAll(fmt.Sprint(Gather(dir)), dir+string(os.PathSeparator), "")), "{[a.md old.doc sub/b.PDF] [c.png]}")
 }
+
+func TestAPublishedCopyIsFoundOnce(t *testing.T) {
+	box, _ := newBox(t)
+	for _, scope := range []string{"owner", "public"} {
+		for _, fact := range []string{"会议", "周五有会议", "下周一上午还有一个会议"} {
+			box.Call("kb_remember", args{"content": fact, "scope": scope})
+		}
+	}
+	var found Found
+	box.Into(&found, "kb_search", args{"query": "会议", "top_k": 2})
+	want(t, []any{found.Count, found.Results[0].Scope, found.Results[1].Scope, found.Results[1].Content}, "[2 public public 周五有会议]")
+	want(t, len(contents(box, args{"query": "会议"})), "3")
+	want(t, len(contents(box, args{"query": "会议", "scope": "*"})), "6")
+}
+
+func TestAnIDAsModelsWriteIt(t *testing.T) {
+	box, _ := newBox(t)
+	box.Call("kb_remember", args{"content": "喜欢吃辣"})
+	want(t, box.Call("kb_get", `{"key":1.0}`)["content"], "喜欢吃辣")
+	want(t, box.Call("kb_delete", args{"doc_id": 1})["deleted"], "true")
+}

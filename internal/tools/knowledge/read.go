@@ -118,7 +118,7 @@ func (s *Service) list(ctx context.Context, in listIn) (Page, error) {
 }
 
 type getIn struct {
-	Key      string `json:"key" jsonschema:"doc_id or source"`
+	Key      string `json:"key" alias:"doc_id" jsonschema:"doc_id or source"`
 	MaxChars int    `json:"max_chars" default:"20000" range:"100,200000"`
 	Offset   int    `json:"offset,omitempty" range:"0,1e9"`
 	Scope    string `json:"scope,omitempty"`

@@ -137,7 +137,7 @@ func parseSpan(value string) (time.Duration, bool) {
 		span  time.Duration
 	}{
 		{" s sec second seconds 秒 ", time.Second}, {" m min minute minutes 分钟 ", time.Minute}, {" h hour hours 小时 ", time.Hour},
-		{" d day days 天 ", day}, {" w week weeks 周 ", 7 * day}, {" month months 个月 ", 30 * day}, {" y year years ", 365 * day},
+		{" d day days 天 ", day}, {" w week weeks 周 ", 7 * day}, {" month months 个月 ", 30 * day}, {" y year years 年 ", 365 * day},
 	} {
 		if span := n * float64(u.span); err == nil && strings.Contains(u.names, " "+unit+" ") && span <= float64(200*365*day) {
 			return time.Duration(span), true
@@ -147,7 +147,7 @@ func parseSpan(value string) (time.Duration, bool) {
 }
 
 type deleteIn struct {
-	Key   string `json:"key" jsonschema:"doc_id or source"`
+	Key   string `json:"key" alias:"doc_id" jsonschema:"doc_id or source"`
 	Scope string `json:"scope,omitempty"`
 }
 
