@@ -179,57 +179,6 @@ func (c *cli) kbListCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) kbForgetCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "forget [ID_OR_SOURCE...]",
-		Short: "Delete documents, or erase all that a scope holds",
-		Example: `  magpie kb forget 12                    delete one document
-  magpie kb forget --scope user:qq:123   erase a person from text, index and vectors`,
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	asJSON, scope := jsonFlag(cmd), c.scopeFlag(cmd, "", "the scope to erase, or to look for the documents in")
-	sure := cmd.Flags().Bool("yes", false, "needed to erase the whole of owner or public")
-	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
-		switch {
-		case len(keys) == 0 && *scope == "":
-			return usagef("name the documents to delete, or a --scope to erase")
-		case len(keys) == 0 && !*sure && (*scope == tool.OwnerScope || *scope == tool.PublicScope):
-			return usagef("this would erase everything in %s for good; add --yes if you mean it", *scope)
-		}
-		return c.withKnowledge(cmd, func(ctx context.Context, a *app.App, service *knowledge.Service) error {
-			if len(keys) == 0 {
-				return c.erase(ctx, service, *scope, *asJSON)
-			}
-			for _, key := range keys {
-				gone, err := callAsOwner[knowledge.Deleted](ctx, a, "kb_delete", map[string]any{"key": key, "scope": *scope})
-				if err == nil {
-					err = c.report(*asJSON, gone, fmt.Sprintf("Deleted %d (%s) from %s.", gone.ID, oneLine(gone.Source), gone.Scope))
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return cmd
-}
-
-func (c *cli) erase(ctx context.Context, service *knowledge.Service, scope string, asJSON bool) error {
-	erased, err := service.Base.Forget(ctx, scope)
-	if err == nil {
-		err = service.Base.Tidy(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	said := fmt.Sprintf("Erased %s of %s from text, index and vectors.", counted(erased, "document"), scope)
-	if erased == 0 {
-		said = fmt.Sprintf("%s holds nothing. 'magpie call kb_stats scope=*' lists the scopes.", scope)
-	}
-	return c.report(asJSON, map[string]any{"scope": scope, "erased": erased}, said)
-}
-
 // report prints an outcome as JSON or in words.
 func (c *cli) report(asJSON bool, outcome any, words string) error {
 	if asJSON {
