@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,6 +88,10 @@ func (c *cli) connect(ctx context.Context, a *app.App, name string, flags connec
 		return usagef("%s's file was not found; name it with --file, or leave out --write and paste the entry", host.Title)
 	case how.URL != "" && !strings.HasPrefix(how.URL, "http://") && !strings.HasPrefix(how.URL, "https://"):
 		return usagef("--url must be a whole address, such as http://192.168.1.5:8765/mcp")
+	}
+	if address, err := url.Parse(how.URL); err == nil && address.Host != "" && strings.Trim(address.Path, "/") == "" {
+		address.Path = a.Config().Server.StreamableHTTPPath // the bare address is the console's
+		how.URL = address.String()
 	}
 	link, added, err := a.Link(ctx, host, how)
 	if err != nil {

@@ -141,6 +141,25 @@ func TestWriteKeepsWhatTheOwnerAdded(t *testing.T) {
 	}
 }
 
+func TestAddedHeadersStayWithTheirAddress(t *testing.T) {
+	const headers = `{"X-Proxy": "kept", "authorization": "Bearer stale", "X-API-Key": "stale"}`
+	for name, content := range map[string]string{
+		"cursor":   `{"mcpServers": {"magpie": {"url": "http://a.test/mcp", "headers": ` + headers + `}}}`,
+		"continue": "mcpServers:\n  - name: magpie\n    url: http://a.test/mcp\n    requestOptions:\n      headers: " + headers + "\n",
+	} {
+		h, _ := Find(name)
+		file, _ := fileOf(h)
+		path := write(t, file, content)
+		for _, url := range []string{"http://a.test/mcp", "http://b.test/mcp"} {
+			_, err := h.Write(t.Context(), path, Link{URL: url, Token: "new"})
+			got := read(t, path)
+			if err != nil || strings.Contains(got, "kept") != strings.Contains(content, url) || strings.Contains(got, "stale") || !strings.Contains(got, "Bearer new") {
+				t.Errorf("%s at %s: %v\n%s", name, url, err, got)
+			}
+		}
+	}
+}
+
 func TestFileThatCannotBeMergedIsLeft(t *testing.T) {
 	for _, test := range [][2]string{
 		{"cursor", `{"mcpServers": {`}, {"cursor", `{"mcpServers": []}`}, {"continue", "mcpServers: {a: {command: x}}"},

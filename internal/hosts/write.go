@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,14 +50,27 @@ func keepOwnersAdditions(entry, earlier *yaml.Node) {
 		connecting = append(connecting, "env", "cwd")
 	}
 	for key, value := range edit.Members(earlier) {
-		if own := edit.Get(entry, key); own != nil && key == "env" {
-			for name, variable := range edit.Members(value) {
-				if edit.Get(own, name) == nil {
-					edit.Put(own, name, variable)
-				}
-			}
+		// What was meant for one address, such as a proxy's key, must not go to another.
+		ofRequests := slices.Contains([]string{"headers", "http_headers", "requestOptions"}, key) && addressOf(entry) == addressOf(earlier)
+		if own := edit.Get(entry, key); own != nil && (key == "env" || ofRequests) {
+			addMissing(own, value)
 		} else if !slices.Contains(connecting, key) {
 			edit.Put(entry, key, value)
+		}
+	}
+}
+
+func addressOf(entry *yaml.Node) string {
+	return cmp.Or(edit.Text(entry, "url"), edit.Text(entry, "httpUrl"), edit.Text(entry, "baseUrl"))
+}
+
+// addMissing copies the members that own lacks, apart from earlier forms of the token.
+func addMissing(own, earlier *yaml.Node) {
+	for name, value := range edit.Members(earlier) {
+		if inner := edit.Get(own, name); inner != nil {
+			addMissing(inner, value)
+		} else if own.Kind == yaml.MappingNode && !strings.EqualFold(name, "Authorization") && !strings.EqualFold(name, "X-API-Key") {
+			edit.Put(own, name, value)
 		}
 	}
 }
