@@ -94,7 +94,18 @@ func (c *cli) serveAsConfigured(cmd *cobra.Command) error {
 		return err
 	}
 	if cfg.Server.Transport == config.Stdio {
+		c.nameIgnoredConfig(c.source(cmd, app.Stdio))
 		return c.stdio(cmd, "")
 	}
 	return c.serve(cmd)
+}
+
+// nameIgnoredConfig tells those who started AstrBot-MCP from its folder why their settings and
+// memories are missing.
+func (c *cli) nameIgnoredConfig(source config.Source) {
+	used, _, _ := config.Locate(source) // loading reports what is wrong
+	source.WorkDir = true
+	if here, _, err := config.Locate(source); err == nil && here != used {
+		fmt.Fprintf(c.stderr, "magpie: serving over stdio without %s; name it with --config to use it.\n", here)
+	}
 }
