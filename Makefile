@@ -4,7 +4,7 @@
 # program is the folder into which scripts/programs/$(1).sh installs.
 program = $$(go run ./scripts/program $(1))
 
-.PHONY: build test race generate lint integration cross bench dist
+.PHONY: build test race generate lint integration cross bench soak dist
 
 build:
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/magpie ./cmd/magpie
@@ -35,6 +35,10 @@ cross:
 B ?= $(filter-out mcpload,$(patsubst bench/%/main.go,%,$(wildcard bench/*/main.go)))
 bench:
 	@cd bench && for name in $(B); do go run ./$$name || exit; done
+
+# Takes 30 minutes, and prints one more section.
+soak:
+	@cd bench && go run ./soak
 
 dist:
 	scripts/dist.sh
