@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"magpie/internal/secret"
 	"magpie/internal/testenv"
 	"magpie/internal/tool"
 )
@@ -108,6 +109,9 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 		"services:\n  files:\n    root: \"D:\\new\\bin\"":                    "a backslash is an escape",
 		"services:\n  files:\n    root: \"C:\\Users\\a\"":                    "has a Windows path",
 		"services:\n  files:\n    allow_write: maybe":                        "must be true or false",
+		"```yaml\nserver:\n  auth_token: hunter2\n```":                       "line 1 is a Markdown fence",
+		"timezone:\u00a0UTC\nserver:\n  auth_token: hunter2":                 "line 1 has a no-break or wide space",
+		"server:\n  auth_token: “hunter2”":                                   "has Chinese quotation marks",
 		"timezone: Mars":                                                     `:1: timezone: unknown time zone "Mars"`,
 		"storage:\n  url: mysql://u:hunter2@db":                              "must start with postgres://",
 		"server: &a\n  tokens: *a":                                           "an alias contains itself",
@@ -125,6 +129,16 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 func TestJSONErrorsHaveALine(t *testing.T) {
 	_, err := Parse("a.json", "{\n\"a\": 1\n\"b\": hunter2}")
 	if err == nil || !strings.HasPrefix(err.Error(), "a.json:3: ") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyRealBracketsNestJSON(t *testing.T) {
+	open := strings.Repeat("[", 200)
+	if _, err := Parse("a.json", `{"a": "\"`+open+`\\", /*/`+open+`*/ "b": 1} //`+open+"\n"); err != nil {
+		t.Error(err)
+	}
+	if _, err := Parse("a.json", `{"a":`+strings.Repeat(`["]", /* ] */`, 200)); err == nil || !strings.Contains(err.Error(), "nested more than") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -238,6 +252,30 @@ llm: {base_url: 'https://u:hunter-4@llm.example.com/v1?api_key=hunter-5'}`, nil)
 		if want := fmt.Sprint("hunter-", n+1); !slices.Contains(listed, want) {
 			t.Errorf("%s is not among the secrets", want)
 		}
+	}
+}
+
+func TestKeysAreHiddenAnywhereInAURL(t *testing.T) {
+	for address, want := range map[string]string{
+		"postgres://magpie@h/db":                               "postgres://magpie@h/db",
+		"https://hunter-hunter@h/mcp":                          "https://***@h/mcp",
+		"https://u:hunter#2@h/mcp":                             "***",
+		"https://h/3f9a1c0b7d2e44/sse":                         "https://h/***/sse",
+		"https://h/s/123e4567-e89b-12d3-a456-426614174000/mcp": "https://h/s/***/mcp",
+		"https://h/openai/deployments/gpt-4o-2024-08-06/v1":    "https://h/openai/deployments/gpt-4o-2024-08-06/v1",
+	} {
+		listed := false
+		if got := hideInURL(address, func(secret.String) { listed = true }); got != want || listed != (want != address) {
+			t.Errorf("%s is shown as %s; listed as a secret: %t", address, got, listed)
+		}
+	}
+}
+
+func TestCopiedValuesLoseWhatCannotBeSeen(t *testing.T) {
+	home := t.TempDir()
+	cfg := mustLoadIn(t, home, "llm:\n  api_key: \u200bsk-1\u00a0\nservices:\n  files:\n    root: \u202a文档", nil)
+	if key, root := cfg.LLM.APIKey.Reveal(), string(cfg.Services.Files.Root); key != "sk-1" || root != filepath.Join(home, "文档") {
+		t.Errorf("got %+q and %+q", key, root)
 	}
 }
 

@@ -96,8 +96,12 @@ func typingHint(content string, line int) string {
 		indent := text[:len(text)-len(strings.TrimLeft(text, " \t\u3000\u00a0"))]
 		switch {
 		case strings.HasPrefix(strings.TrimSpace(text), "#"):
+		case strings.HasPrefix(text, "```"):
+			return fmt.Sprintf(" (line %d is a Markdown fence; remove it)", n)
 		case strings.Trim(indent, " ") != "":
 			return fmt.Sprintf(" (line %d is indented with a tab or a wide space; use plain spaces)", n)
+		case strings.ContainsAny(text, "\u3000\u00a0"):
+			return fmt.Sprintf(" (line %d has a no-break or wide space; type it again as a plain one)", n)
 		case strings.ContainsAny(text, "：，“”"):
 			return fmt.Sprintf(" (line %d has Chinese punctuation; the syntax needs ASCII : , and \")", n)
 		case strings.Contains(text, `:\`):
@@ -108,6 +112,9 @@ func typingHint(content string, line int) string {
 }
 
 func parseJSON(name, content string) (*yaml.Node, error) {
+	if jsonTooDeep(content) {
+		return nil, fmt.Errorf("%s: nested more than %d deep", name, maxDepth)
+	}
 	value, err := hujson.Parse([]byte(content))
 	if err != nil {
 		var line int
@@ -115,14 +122,39 @@ func parseJSON(name, content string) (*yaml.Node, error) {
 		return nil, fmt.Errorf("%s:%d: not valid JSON; look for a missing comma, quote or bracket%s", name, line, typingHint(content, line))
 	}
 	line, offset := 1, 0
-	root := fromJSON(value, func(to int) int {
+	return fromJSON(value, func(to int) int {
 		line, offset = line+strings.Count(content[offset:to], "\n"), to
 		return line
-	})
-	if tooDeep(root, 0) {
-		return nil, fmt.Errorf("%s: nested more than %d deep", name, maxDepth)
+	}), nil
+}
+
+// jsonTooDeep must run before hujson, which recurses until memory runs out.
+func jsonTooDeep(content string) bool {
+	for depth := 0; content != ""; {
+		rest := content[1:]
+		switch c := content[0]; {
+		case c == '[' || c == '{':
+			if depth++; depth > maxDepth {
+				return true
+			}
+		case c == ']' || c == '}':
+			depth--
+		case c == '"':
+			end := 0
+			for ; end < len(rest) && rest[end] != '"'; end++ {
+				if rest[end] == '\\' {
+					end++
+				}
+			}
+			rest = rest[min(end+1, len(rest)):]
+		case strings.HasPrefix(content, "//"):
+			_, rest, _ = strings.Cut(rest, "\n")
+		case strings.HasPrefix(content, "/*"):
+			_, rest, _ = strings.Cut(rest[1:], "*/")
+		}
+		content = rest
 	}
-	return root, nil
+	return false
 }
 
 // fromJSON converts JSON to the same tree as YAML. It calls lineAt with rising offsets.

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"magpie/internal/secret"
 	"magpie/internal/tool"
 )
 
@@ -100,7 +101,15 @@ func (l *loader) setString(s setting, text, base string) {
 		}
 		text = words[i]
 	}
-	if s.value.Type() == reflect.TypeFor[Path]() {
+	isPath := s.value.Type() == reflect.TypeFor[Path]()
+	if isPath || s.value.Type() == reflect.TypeFor[secret.String]() {
+		// Copying picks up what cannot be seen, and a wrong key or folder would not say why.
+		text = strings.TrimFunc(text, func(r rune) bool { return r == '\u00a0' || r == '\u3000' || unicode.Is(unicode.Cf, r) })
+		if strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") || strings.HasPrefix(text, "‘") && strings.HasSuffix(text, "’") {
+			l.fail(s.key, "has Chinese quotation marks; use ASCII ones or none")
+		}
+	}
+	if isPath {
 		if strings.ContainsFunc(text, unicode.IsControl) {
 			l.fail(s.key, `between double quotes a backslash is an escape; write the path with / or in single quotes`)
 		}

@@ -1,13 +1,20 @@
 package config
 
 import (
+	"cmp"
+	"encoding/base64"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"magpie/internal/secret"
 )
+
+// minKeyLength spares names, such as a database's user, which would be masked in every message.
+const minKeyLength = 12
 
 // Shown returns the settings as plain maps and lists, with every secret hidden.
 func (c *Config) Shown() any {
@@ -63,16 +70,33 @@ func show(value reflect.Value, found func(secret.String)) any {
 	return value.Interface()
 }
 
-// hideInURL masks the password of a URL and the values of its query, where tokens travel.
+// hideInURL masks the parts of a URL in which tokens travel: its user, the values of its query,
+// and a part of its path that looks like a key.
 func hideInURL(text string, found func(secret.String)) string {
 	address, err := url.Parse(text)
+	if err != nil && strings.Contains(text, "://") && strings.Contains(text, "@") && !strings.ContainsFunc(text, unicode.IsSpace) {
+		found(secret.String(text)) // its password likely has # or / in it
+		return secret.Mask
+	}
 	if err != nil || address.Host == "" {
 		return text
 	}
-	if password, ok := address.User.Password(); ok {
-		found(secret.String(password))
-		address.User = url.UserPassword(address.User.Username(), secret.Mask)
+	user := address.User
+	if password, _ := user.Password(); password != "" || len(user.Username()) >= minKeyLength {
+		found(secret.String(cmp.Or(password, user.Username())))
+		found(secret.String(base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password)))) // as a header has it
+		if address.User = url.User(secret.Mask); password != "" {
+			address.User = url.UserPassword(user.Username(), secret.Mask)
+		}
 	}
+	parts := strings.Split(address.Path, "/")
+	for i, part := range parts {
+		if looksLikeKey(part) {
+			found(secret.String(part))
+			parts[i] = secret.Mask
+		}
+	}
+	address.Path = strings.Join(parts, "/")
 	query := address.Query()
 	for name, values := range query {
 		for _, word := range []string{"token", "key", "secret", "pass", "auth", "sig"} {
@@ -84,4 +108,11 @@ func hideInURL(text string, found func(secret.String)) string {
 	}
 	address.RawQuery = query.Encode()
 	return strings.ReplaceAll(address.String(), url.QueryEscape(secret.Mask), secret.Mask)
+}
+
+// looksLikeKey tells 3f9a1c0b7d2e44, a UUID and base64 from words, such as gpt-4o-2024-08-06.
+func looksLikeKey(part string) bool {
+	return len(part) >= minKeyLength && slices.ContainsFunc(strings.FieldsFunc(part, unicode.IsPunct), func(run string) bool {
+		return len(run) >= 8 && strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
+	})
 }
