@@ -110,6 +110,9 @@ func (x *Index) Search(ctx context.Context, q keyword.Query, f Filter, limit int
 	found := make([]bool, len(q.Terms))
 	for h, hit := range top.Hits {
 		i, slot := x.locate(hit.ID)
+		if i < 0 { // the segments' IDs overlap
+			return nil, ErrDamaged
+		}
 		for j, p := range lists[i][labels:] {
 			found[j] = p.has(slot)
 		}

@@ -181,7 +181,10 @@ func Load(number int64, head []byte) (*Segment, error) {
 	s := &Segment{number: number, ids: make([]int64, 0, slots), lengths: make([]float32, 0, slots)}
 	var id int64
 	for range slots {
-		id += int64(r.next())
+		last := id
+		if id += int64(r.next()); id <= last {
+			return nil, ErrDamaged
+		}
 		s.addSlot(id, int(r.next()), int64(r.next()))
 	}
 	for len(r.data) > 0 {
