@@ -46,7 +46,7 @@ services: {knowledge: {embedding: {enabled: true, base_url: %q, model: four}}}`,
 	h.check(err)
 
 	s := h.serve(strings.TrimSpace(string(token)))
-	s.read(http.PostForm(s.url+"/signin", url.Values{"token": {s.token}})) //nolint:bodyclose // read closes it
+	s.read(http.PostForm(s.url+"/signin", url.Values{"token": {s.token}}))
 	s.must("kb_remember", `{"content":"小明的生日是3月14日","tags":"家人"}`, `"doc_id":1`)
 	s.must("kb_remember", `{"content":"小明的生日是3月15日","replaces":1}`, "")
 	s.must("kb_add", `{"source":"rules.md","scope":"public","content":"# 社团规则\n\n每周六在东门集合。Members are running late."}`, "")

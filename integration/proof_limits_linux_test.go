@@ -38,12 +38,12 @@ func TestProofInputPastALimitIsRefusedCheaply(t *testing.T) {
 	t.Parallel()
 	const caps = `ulimit -t 10 && ulimit -d 786432 && exec "$0" "$@"`
 	h := proofNewHome(t, testenv.Magpie(t), proofWritable)
-	aliases := "llm:\n  extra:\n    a0: &a0 [x]\n"
+	aliases := []byte("llm:\n  extra:\n    a0: &a0 [x]\n")
 	for n := range 40 {
-		aliases += fmt.Sprintf("    a%d: &a%[1]d [*a%d, *a%[2]d]\n", n+1, n)
+		aliases = fmt.Appendf(aliases, "    a%d: &a%[1]d [*a%d, *a%[2]d]\n", n+1, n)
 	}
 	for name, content := range map[string]string{
-		"aliases.yaml": aliases,
+		"aliases.yaml": string(aliases),
 		"deep.yaml":    "llm: " + strings.Repeat("[", 2<<20),
 		"deep.json":    `{"llm":` + strings.Repeat("[", 2<<20) + strings.Repeat("]", 1<<20) + "}",
 		"doubling.env": "A=0123456789\n" + strings.Repeat("A=${A}${A}\n", 60),

@@ -222,9 +222,9 @@ func TestProofNoSecretIsEverShown(t *testing.T) {
 	inspect("/health", s.request("GET", "/health", ""), "version")
 	jar, _ := cookiejar.New(nil)
 	browser := &http.Client{Jar: jar}
-	s.read(browser.PostForm(s.url+"/signin", url.Values{"token": {s.token}})) //nolint:bodyclose // read closes it
-	for _, page := range strings.Fields("/ /tools /servers /memory /qq /chat /activity") {
-		inspect("the console's "+page, s.read(browser.Get(s.url+page)), "signout") //nolint:bodyclose // read closes it
+	s.read(browser.PostForm(s.url+"/signin", url.Values{"token": {s.token}}))
+	for page := range strings.FieldsSeq("/ /tools /servers /memory /qq /chat /activity") {
+		inspect("the console's "+page, s.read(browser.Get(s.url+page)), "signout")
 	}
 	inspect("the log", s.stop(os.Interrupt), "echoed")
 
@@ -249,7 +249,7 @@ func TestProofNoSecretIsEverShown(t *testing.T) {
 	}))
 	inspect("the data folder", stored.String(), `{"timezone":"***"}`)
 
-	for _, key := range strings.Fields("llm.api_key services.github.token services.mail.password services.knowledge.embedding.api_key services.web_search.brave.api_key apiKey query") {
+	for key := range strings.FieldsSeq("llm.api_key services.github.token services.mail.password services.knowledge.embedding.api_key services.web_search.brave.api_key apiKey query") {
 		echo.mu.Lock()
 		if !strings.Contains(echo.heard.String(), proofSecret(key)) {
 			t.Errorf("%s never reached its service", key)

@@ -84,7 +84,7 @@ func (s proofServer) request(method, path, body string) string {
 	request, err := http.NewRequest(method, s.url+path, strings.NewReader(body))
 	s.check(err)
 	request.Header = http.Header{"Authorization": {"Bearer " + s.token}, "Content-Type": {"application/json"}, "Accept": {"application/json"}}
-	return s.read(http.DefaultClient.Do(request)) //nolint:bodyclose // read closes it
+	return s.read(http.DefaultClient.Do(request))
 }
 
 func (s proofServer) read(response *http.Response, err error) string {

@@ -18,7 +18,7 @@ type sample struct{ residentMiB, heapMiB, goroutines, descriptors, children floa
 func (w *world) sample() sample {
 	request := harness.Must(http.NewRequest(http.MethodGet, w.url+"/metrics", nil))
 	request.Header.Set("Authorization", "Bearer "+token)
-	response := harness.Must(http.DefaultClient.Do(request))
+	response := harness.Must(http.DefaultClient.Do(request)) //nolint:bodyclose // below
 	defer response.Body.Close()
 	page := string(harness.Must(io.ReadAll(response.Body)))
 	metric := func(name string) float64 {
