@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"magpie/internal/bridge"
-	"magpie/internal/bridge/qq"
 	"magpie/internal/config"
 	"magpie/internal/egress"
 	"magpie/internal/groupchat"
@@ -13,6 +12,7 @@ import (
 	"magpie/internal/llm"
 	"magpie/internal/onebot"
 	"magpie/internal/tool"
+	"magpie/internal/tools/qq"
 )
 
 type qqPart struct{ bridge *bridge.Bridge }

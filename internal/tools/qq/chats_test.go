@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"magpie/internal/app"
-	"magpie/internal/bridge/qq"
 	"magpie/internal/onebot"
 	. "magpie/internal/onebot/onebottest"
 	"magpie/internal/tool"
+	"magpie/internal/tools/qq"
 )
 
 func TestToolsReachOnlyAllowedChats(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 
 	"magpie/internal/app"
 	"magpie/internal/bridge"
-	"magpie/internal/bridge/qq"
 	"magpie/internal/llm/llmtest"
 	"magpie/internal/onebot"
 	. "magpie/internal/onebot/onebottest"
 	"magpie/internal/tool"
+	"magpie/internal/tools/qq"
 )
 
 const png = "\x89PNG\r\n\x1a\n and so on"
