@@ -116,7 +116,8 @@ func pages() []struct{ name, path, holds string } {
 }
 
 func settings(port int, napcat *onebottest.NapCat) string {
-	text := fmt.Sprintf("server: {port: %d, auth_token: %s, log_level: ERROR}\nstorage: {audit_days: 31}\nllm: {base_url: 'http://127.0.0.1:%[1]d/unused', model: m}\n"+
+	var text strings.Builder
+	fmt.Fprintf(&text, "server: {port: %d, auth_token: %s, log_level: ERROR}\nstorage: {audit_days: 31}\nllm: {base_url: 'http://127.0.0.1:%[1]d/unused', model: m}\n"+
 		"qq: {url: %[3]q, token: %s, allowed_senders: [%d]}\nmcpServers:\n", port, token, napcat.WSURL(), onebottest.Token, onebottest.Owner)
 	names := make([]string, toolsOfEach)
 	for i := range names {
@@ -124,9 +125,9 @@ func settings(port int, napcat *onebottest.NapCat) string {
 	}
 	upstream := consoletest.Upstream(strings.Repeat("Plans a route between two places, by car, by bus or on foot. ", 5), names...)
 	for i := range servers {
-		text += fmt.Sprintf("  s%d: {url: %q}\n", i, upstream.URL)
+		fmt.Fprintf(&text, "  s%d: {url: %q}\n", i, upstream.URL)
 	}
-	return text
+	return text.String()
 }
 
 // writeMemories writes an export in which half of the memories are the owner's.
