@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func (w *world) commandCases() []commandCase {
 	fresh := func(suffix string, before ...string) func() []string {
 		return func() []string { return append(before, filepath.Join(w.home, w.unique("out")+suffix)) }
 	}
-	documents := string(harness.Must(os.ReadFile(filepath.Join(w.home, "documents.jsonl"))))
+	documents := w.read("documents.jsonl")
 	return []commandCase{
 		{row{"--version", ""}, "magpie", with()},
 		{row{"--check-config", ""}, "services", with()},

@@ -89,7 +89,7 @@ func (w *world) fileCases() []toolCase {
 			}
 			return args{"path": "doomed", "recursive": true}
 		}),
-		same("sqlite_list_databases", "50 databases", ".db", nil),
+		same("sqlite_list_databases", "50 databases", "tiny.db", nil),
 		same("sqlite_list_tables", "50 tables", "orders", args{"database": "shop.db"}),
 		same("sqlite_describe", "10,000 rows", "price", args{"database": "shop.db", "table": "orders"}),
 		same("sqlite_query", "10,000 rows, grouped", "item1", args{"database": "shop.db", "sql": "SELECT item, sum(price) FROM orders GROUP BY item"}),

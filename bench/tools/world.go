@@ -121,6 +121,10 @@ func (w *world) write(name, content string) string {
 	return path
 }
 
+func (w *world) read(name string) string {
+	return string(harness.Must(os.ReadFile(filepath.Join(w.home, name))))
+}
+
 func (w *world) unique(prefix string) string {
 	w.serial++
 	return fmt.Sprint(prefix, w.serial)
@@ -201,8 +205,9 @@ func (w *world) fillDatabases(d door) {
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < %d)
 		INSERT INTO orders SELECT i, 'item' || (i*7919 %% 97), i*104729 %% 1000 FROM n;`, 100*w.scale) +
 		many(w.scale/2, func(i int) string { return fmt.Sprintf("CREATE TABLE table%d(a, b);", i) })})
+	d.call("sqlite_execute", args{"database": "tiny.db", "sql": "CREATE TABLE t(a)"})
 	for i := range w.scale / 2 {
-		w.write(fmt.Sprintf("data/sqlite/other%d.db", i), "")
+		w.write(fmt.Sprintf("data/sqlite/other%d.db", i), w.read("data/sqlite/tiny.db"))
 	}
 	for range w.scale {
 		d.call("reminder_set", args{"message": needle + w.line(), "in_minutes": 1000 + w.random.IntN(100_000)})

@@ -4,6 +4,7 @@
 package calendar
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path"
@@ -177,10 +178,18 @@ func (s *Service) each(ctx context.Context, name string, visit func(fileName, *i
 	return warnings, nil
 }
 
+// draft is data to edit. Nearly always it has just been parsed, to find the event or a free time.
+func (s *Service) draft(name fileName, data []byte) (*ical.File, error) {
+	if known := s.recent.get(name); known.file != nil && bytes.Equal(known.data, data) {
+		return known.file.Draft(), nil
+	}
+	return s.parse(name, data)
+}
+
 // edit changes one file, atomically and with no other writer in between.
 func (s *Service) edit(ctx context.Context, name fileName, change func(*ical.File) error) error {
 	return s.Root.Update(ctx, string(name), maxFileBytes, func(old []byte) ([]byte, error) {
-		file, err := s.parse(name, old)
+		file, err := s.draft(name, old)
 		if err != nil {
 			return nil, err
 		}

@@ -175,3 +175,20 @@ func TestTwoWriters(t *testing.T) {
 		t.Errorf("%d of 40 events survived: %v", out.Count, out.Warnings)
 	}
 }
+
+func TestAnEditLeavesTheKeptCalendarAsItWas(t *testing.T) {
+	d := newDesk(t, "Asia/Shanghai")
+	var added savedOut
+	d.Into(&added, "calendar_add_event", args{"title": "first", "start": "2026-03-02T09:00", "calendar_name": "a"})
+	before := d.get("a.ics")
+	for range 2 {
+		d.put("a.ics", before) // as when a sync program undoes the edit
+		if listed := d.events("2026-01-01", "2026-12-31").Events; len(listed) != 1 {
+			t.Fatalf("listed %+v", listed)
+		}
+		d.Into(&added, "calendar_add_event", args{"title": "second", "start": "2026-03-03T09:00", "timezone": "Europe/Berlin", "calendar_name": "a"})
+		if after := d.get("a.ics"); strings.Count(after, "SUMMARY:second") != 1 || strings.Count(after, "\r\nTZID:Europe/Berlin") != 1 {
+			t.Errorf("got %s", after)
+		}
+	}
+}

@@ -6,6 +6,7 @@ package ical
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ const (
 )
 
 // File is one parsed calendar. It may be read from many goroutines. After an edit, its only
-// use is [File.Bytes].
+// use is [File.Bytes], so one that is shared is edited through [File.Draft].
 type File struct {
 	// Title is the name that calendar programs show.
 	Title string
@@ -185,6 +186,13 @@ func (w *Warnings) add(format string, args ...any) {
 
 // Find returns the events with a UID, or nil.
 func (f *File) Find(uid string) *Series { return f.byUID[uid] }
+
+// Draft is a copy of an unedited file, whose edits leave the original as it is.
+func (f *File) Draft() *File {
+	draft := *f
+	draft.zones.file, draft.zones.defined, draft.zones.known = &draft, maps.Clone(f.zones.defined), maps.Clone(f.zones.known)
+	return &draft
+}
 
 // Bytes is the file with its edits. A damaged file is refused, lest an edit land in the wrong place.
 func (f *File) Bytes() ([]byte, error) {
