@@ -92,6 +92,15 @@ server:
 	}
 }
 
+func TestEntriesThatHoldNull(t *testing.T) {
+	c := configWith(t, "config.yaml", "mcpServers:\n  a: {command: x, cwd: ~}\n")
+	entry, err := (&Document{Name: "b.json", Text: `{"command": "null", "cwd": null}`}).Root()
+	must(t, err)
+	must(t, c.AddServer(t.Context(), "b", entry))
+	must(t, c.SwitchServer(t.Context(), "a", false))
+	expectFile(t, c.Path, "mcpServers:\n  a: {command: x, cwd: ~, disabled: true}\n  b:\n    command: 'null'\n    cwd: null\n")
+}
+
 func TestJSONKeepsItsComments(t *testing.T) {
 	c := configWith(t, "config.json", "{\n\t// mine\n\t\"mcpServers\": {\n\t\t\"a\": {\"command\": \"x\"} // last\n\t}\n}\n")
 	must(t, c.AddServer(t.Context(), "b/c", Map("command", "1")))

@@ -10,8 +10,21 @@ import (
 
 // YAML encodes node with the usual indentation.
 func YAML(node *yaml.Node) (string, error) {
-	out, err := yaml.Dump(node, yaml.WithIndent(2), yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false))
+	out, err := yaml.Dump(clone(node), yaml.WithIndent(2), yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false))
 	return string(out), err
+}
+
+// clone keeps a tree from the encoder, which strips the tags of what it is given.
+func clone(node *yaml.Node) *yaml.Node {
+	if node == nil {
+		return nil
+	}
+	copied := *node
+	copied.Content = make([]*yaml.Node, len(node.Content))
+	for i, child := range node.Content {
+		copied.Content[i] = clone(child)
+	}
+	return &copied
 }
 
 // spliceYAML changes root, and rewrites the lines of the smallest member that holds the change.
