@@ -40,11 +40,19 @@ func explain(ctx context.Context, target *url.URL, err error) error {
 		return tool.Errorf(tool.Unavailable, "the proxy cannot be reached (%w); the owner should check HTTP_PROXY and HTTPS_PROXY", op.Err)
 	case dns != nil && dns.IsNotFound:
 		return tool.Errorf(tool.NotFound, "there is no host named %s; check the address", dns.Name)
+	case op != nil && op.Op == "dial" && onThisMachine(op.Addr):
+		return tool.Errorf(tool.Unavailable,
+			"nothing answers at %s (%w); the owner should start that program or correct the address. In Docker this address is the container itself", host, op.Err)
 	case badCertificate:
 		return tool.Errorf(tool.Unavailable, "the certificate of %s cannot be trusted (%w); use another source", host, err)
 	}
 	return tool.Errorf(tool.Unavailable,
 		"the connection to %s failed (%w); try again later, or if this network blocks the site, have the owner set HTTPS_PROXY", host, err)
+}
+
+func onThisMachine(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
 }
 
 // OK reports whether the status is 2xx.
