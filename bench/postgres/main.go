@@ -1,5 +1,5 @@
 // Command postgres measures the knowledge base on PostgreSQL: beside the server's own full-text
-// search, beside SQLite, and for sizing.
+// search, beside SQLite, and for sizing. Building the peer's index takes most of a run.
 package main
 
 import (
