@@ -48,7 +48,7 @@ func main() {
 		tools, commands = nil, nil
 		note := func(r row, column string, run func() sample) {
 			if key := [2]string{r.name, column}; wanted.MatchString(r.name) && (r.large != "" || scale == scales[0]) {
-				results[key] = append(results[key], median(run))
+				results[key] = append(results[key], median(run, column != viaCLI))
 			}
 		}
 		for _, way := range ways {
@@ -75,14 +75,14 @@ func main() {
 	}
 
 	harness.Section("Every tool and command", fmt.Sprintf(`
-Milliseconds for one call, as the median of up to %d after one to warm up, on a small input / a large one / one ten
-times the large. The small input is a hundredth of the large. Each answer is checked. Inputs come from a seeded generator,
-and every outside service is a fake on loopback, whose own time is included. Growth is the last figure over the middle
-one in the first column that has both, so 10× is linear.
+Milliseconds of %s time for one call, as the median of up to %d after one to warm up, on a small input / a large
+one / one ten times the large. The small input is a hundredth of the large, or one item. Each answer is checked. Inputs
+come from a seeded generator. Every outside service is a fake on loopback, whose own work is part of elapsed time.
+Growth is the last figure over the middle one in the first column, so 10× is linear.
 
-A CLI call starts a process. A QQ call runs from the owner's message until NapCat gets the answer, in a fresh
-conversation with the built-in assistant and a scripted model, with qq.pace at 0 and every tool approved. A dash marks a
-tool that is not offered that way.`, rounds()))
+A CLI call starts a process, and has no warm-up. A QQ call runs from the owner's message until NapCat gets the answer,
+in a fresh conversation with the built-in assistant and a scripted model, with qq.pace at 0 and every tool approved.
+A dash marks a tool that is not offered that way.`, map[bool]string{false: "elapsed", true: "processor"}[*byCPU], rounds()))
 	var columns []string
 	for _, way := range ways {
 		columns = append(columns, way.name)
@@ -118,7 +118,7 @@ func (s sample) expecting(name, want string) sample {
 }
 
 // patience is the time after which a default run starts no more calls of one case.
-const patience = 40 * time.Millisecond
+const patience = 50 * time.Millisecond
 
 func rounds() int {
 	if *full {
@@ -127,13 +127,13 @@ func rounds() int {
 	return 3
 }
 
-func median(run func() sample) time.Duration {
+func median(run func() sample, warmUp bool) time.Duration {
 	before := failures
-	if run(); failures > before {
-		return 0
+	if warmUp {
+		run()
 	}
 	var figures []time.Duration
-	for start := time.Now(); len(figures) < rounds() && (*full || time.Since(start) < patience); {
+	for start := time.Now(); len(figures) == 0 || len(figures) < rounds() && failures == before && (*full || time.Since(start) < patience); {
 		if s := run(); *byCPU {
 			figures = append(figures, s.cpu)
 		} else {
@@ -158,7 +158,9 @@ func table(kind string, rows []row, columns []string, results map[[2]string]time
 			lines = append(lines, append(line, growth))
 		}
 	}
-	harness.Table(lines...)
+	if len(lines) > 1 {
+		harness.Table(lines...)
+	}
 }
 
 func (t times) String() string {
