@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"magpie/internal/kb/index"
 	"magpie/internal/kb/keyword"
@@ -144,6 +145,17 @@ func (b *Base) search(ctx context.Context, q Query, meaning []float32, skipDelet
 	}
 	if state.Backlog >= maxBacklog {
 		b.untidy.send()
+	}
+	// The index holds no punctuation and only whole numbers, so "%" or the end of a phone number
+	// is looked for as it is written. A floor asks for a good match, which this is not.
+	if len(ranked) == 0 && q.MinMatch == 0 && !strings.ContainsFunc(q.Text, unicode.IsLetter) {
+		ids, err := b.db.ChunksHolding(ctx, q.Text, q.Scopes, q.Tags, filter.Now, limit)
+		if err != nil {
+			return found, err
+		}
+		for _, id := range ids {
+			ranked = append(ranked, index.Hit{ID: id, Score: 1, Matched: 1})
+		}
 	}
 	var near []index.Hit
 	if meaning != nil {

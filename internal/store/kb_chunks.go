@@ -62,6 +62,18 @@ func (k KB) Passages(ctx context.Context, ids []int64) (map[int64]Passage, error
 	})
 }
 
+// ChunksHolding returns the ids of the newest chunks that contain text, in documents of scopes
+// that have all the tags. It may read every chunk.
+func (k KB) ChunksHolding(ctx context.Context, text string, scopes, tags []string, now int64, limit int) ([]int64, error) {
+	where := visible(scopes, now)
+	where.and("replace(c.text, " + where.arg(text) + ", '') <> c.text") // unlike LIKE, this has no wildcards
+	for _, tag := range tags {
+		where.and("d.id IN (SELECT id FROM kb_listing WHERE tag = " + where.arg(tag) + ")")
+	}
+	query := `SELECT c.id FROM kb_chunks c CROSS JOIN kb_documents d` + where.String() + ` AND d.id = c.document ORDER BY c.id DESC LIMIT ` + where.arg(limit)
+	return values[int64](ctx, k.store, query, where.args...)
+}
+
 var errVisitedEnough = errors.New("enough rows")
 
 // EachPassage visits the chunks after one id and up to another, in order, while visit returns true.

@@ -72,6 +72,18 @@ func TestQuestionsFindFacts(t *testing.T) {
 	want(t, box.Call("kb_reindex", nil), "map[chunks:4 reindexed:true]")
 }
 
+func TestSymbolsAndPartsOfNumbersAreFoundLiterally(t *testing.T) {
+	box, _ := newBox(t)
+	box.Call("kb_remember", args{"content": "利率是3%", "tags": "钱"})
+	box.Call("kb_remember", args{"content": "电量50%"})
+	box.Call("kb_remember", args{"content": "电话13812345678"})
+	want(t, contents(box, args{"query": "%"}), "[电量50% 利率是3%]")
+	want(t, contents(box, args{"query": "%", "tags": "钱"}), "[利率是3%]")
+	want(t, contents(box, args{"query": "_"}), "[]")
+	want(t, contents(box, args{"query": "5678"}), "[电话13812345678]")
+	want(t, contents(box.As(tool.Guest("bot", "test")), args{"query": "5678"}), "[]")
+}
+
 func TestTagsFilterBeforeTheCut(t *testing.T) {
 	box, _ := newBox(t)
 	box.Call("kb_remember", args{"content": "周五下午有一个很长的项目会议", "tags": "work,urgent"})
