@@ -16,7 +16,6 @@ import (
 	"magpie/internal/inbox"
 	"magpie/internal/mcpserver"
 	"magpie/internal/onebot"
-	"magpie/internal/sandbox"
 	"magpie/internal/tool"
 	"magpie/internal/tools/reminders"
 	"magpie/internal/wake"
@@ -109,7 +108,7 @@ func (a *App) answerOwner(ctx context.Context) {
 	var folder *wake.Folder
 	if c := cfg.Agent; c.Folder != "" && (c.Kind == config.AgentFolder || c.Kind == config.AgentDSH) {
 		folder = &wake.Folder{
-			Root: sandbox.New(string(c.Folder), sandbox.Protected{}), Store: a.Store, Outbox: a.QQ().Outbox,
+			Root: newSandbox(cfg, c.Folder), Store: a.Store, Outbox: a.QQ().Outbox,
 			Owners: a.owners, Decoder: decoder(cfg), Redact: a.Redact, Log: a.Log,
 		}
 	}

@@ -97,6 +97,17 @@ type Call struct {
 // string keys, or jsontext.Value for any JSON. Out becomes one block of compact JSON,
 // followed by its images if it embeds [Pictures].
 func New[In, Out any](spec Spec, run func(context.Context, In) (Out, error)) Tool {
+	return NewRaw(spec, func(ctx context.Context, call Call, in In) (Result, error) {
+		out, err := run(WithCaller(ctx, call.Caller), in)
+		if err != nil {
+			return Result{}, err
+		}
+		return success(out, spec.Envelope)
+	})
+}
+
+// NewRaw is [New] for a tool that passes on another's result whole, and so needs the call itself.
+func NewRaw[In any](spec Spec, run func(context.Context, Call, In) (Result, error)) Tool {
 	params := paramsOf(reflect.TypeFor[In]())
 	return Tool{
 		Spec:   spec,
@@ -106,11 +117,7 @@ func New[In, Out any](spec Spec, run func(context.Context, In) (Out, error)) Too
 			if err := decodeArgs(call.Args, params, reflect.ValueOf(&in).Elem()); err != nil {
 				return Result{}, err
 			}
-			out, err := run(WithCaller(ctx, call.Caller), in)
-			if err != nil {
-				return Result{}, err
-			}
-			return success(out, spec.Envelope)
+			return run(ctx, call, in)
 		},
 	}
 }
