@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
@@ -216,6 +217,27 @@ func TestPostgresVectorsAreSearchedByTheServer(t *testing.T) {
 	for range c.replicas { // none has a copy of its own
 		c.proxy.call("kb_search", `{"query":"puppy"}`).want(t, `"vector_hits":1`)
 	}
+}
+
+func TestPostgresReplicaWaitsForTheDatabaseAtStart(t *testing.T) {
+	t.Parallel()
+	server := pgServer(t)
+	cluster := &pgCluster{t: t, database: server.Database(false)}
+	server.Crash()
+	port := fmt.Sprint(testenv.FreePort(t))
+	cmd := cluster.command(t.TempDir(), "serve", "--port", port)
+	cmd.Stderr = nil
+	log, err := cmd.StderrPipe()
+	pgCheck(t, err)
+	pgCheck(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "waiting for the database"); {
+		if !lines.Scan() {
+			t.Fatal("magpie ended")
+		}
+	}
+	server.Start()
+	pgEndpoint{url: "http://127.0.0.1:" + port}.await(t, "/ready", http.StatusOK)
 }
 
 func TestPostgresMistakesAreExplained(t *testing.T) {

@@ -17,10 +17,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"magpie/internal/config"
 	"magpie/internal/mcpserver"
 	"magpie/internal/secret"
+	"magpie/internal/store"
 	"magpie/internal/tool"
 )
 
@@ -28,6 +30,8 @@ import (
 type frontDoor struct {
 	server *mcpserver.Server
 	mux    atomic.Pointer[http.ServeMux]
+	// keptToken is the generated token once it has been read, so that an outage cannot take it away.
+	keptToken atomic.Pointer[secret.String]
 
 	mu       sync.Mutex // guards the rest
 	handlers map[string]http.Handler
@@ -96,13 +100,35 @@ func (a *App) OwnerToken(ctx context.Context) (token secret.String, made bool, e
 	if token := a.Config().Server.AuthToken; token != "" {
 		return token, false, nil
 	}
+	if token := a.gateway.door.keptToken.Load(); token != nil {
+		return *token, false, nil
+	}
 	fresh := "mp_" + strings.ToLower(rand.Text())
 	kept, err := a.Store.SettingOr(ctx, "owner_token", fresh)
 	if err != nil {
 		return "", false, fmt.Errorf("read the token: %w", err)
 	}
-	a.secrets.Add(secret.String(kept))
-	return secret.String(kept), kept == fresh, nil
+	token = secret.String(kept)
+	a.secrets.Add(token)
+	a.gateway.door.keptToken.Store(&token)
+	return token, kept == fresh, nil
+}
+
+// AwaitOwnerToken is [App.OwnerToken], but waits for a database server that is away.
+func (a *App) AwaitOwnerToken(ctx context.Context) (token secret.String, made bool, err error) {
+	for tries := 0; ; tries++ {
+		if token, made, err = a.OwnerToken(ctx); !errors.Is(err, store.ErrAway) {
+			return token, made, err
+		}
+		if tries == 0 {
+			a.Log.Warn("waiting for the database, which holds the token", "error", err)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return "", false, err
+		}
+	}
 }
 
 // ErrNoSuchToken is the failure of [App.ServeStdio] for a name that the settings do not have.

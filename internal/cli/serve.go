@@ -72,7 +72,7 @@ func (c *cli) serve(cmd *cobra.Command) error {
 }
 
 func (c *cli) printHowToConnect(ctx context.Context, a *app.App, bound *net.TCPAddr) error {
-	token, made, err := a.OwnerToken(ctx)
+	token, made, err := a.AwaitOwnerToken(ctx)
 	if err != nil {
 		return err
 	}
