@@ -148,6 +148,8 @@ func (w *world) personalCases() []toolCase {
 func (w *world) qqCases() []toolCase {
 	const archive = "1,000 kept messages"
 	group, owner := int64(onebottest.Group), int64(onebottest.Owner)
+	// The fake keeps what was sent inside its history, so files go to a group whose history is not read.
+	unread := int64(onebottest.OtherGroup)
 	message := strings.TrimSpace(w.text(3))
 	arrive := func(door) args {
 		w.napcat.Say(onebottest.Owner, message)
@@ -168,8 +170,8 @@ func (w *world) qqCases() []toolCase {
 		same("qq_search_messages", archive, needle, args{"query": needle, "group_id": group}),
 		same("qq_send_group_message", "300 bytes", "message_id", args{"group_id": group, "message": message}),
 		same("qq_send_private_message", "300 bytes", "message_id", args{"user_id": owner, "message": message}),
-		same("qq_send_image", "100 KB", "message_id", args{"group_id": group, "path": "picture.png"}),
-		same("qq_send_file", "100 KB", "true", args{"group_id": group, "path": "note.md"}),
+		same("qq_send_image", "100 KB", "message_id", args{"group_id": unread, "path": "picture.png"}),
+		same("qq_send_file", "100 KB", "true", args{"group_id": unread, "path": "note.md"}),
 		each("qq_recall_message", "", "true", func(d door) args {
 			return args{"message_id": d.call("qq_send_group_message", args{"group_id": group, "message": needle}).field("message_id")}
 		}),

@@ -75,7 +75,9 @@ func newWorld(scale int) *world {
 	).Replace(config))
 	w.fillFiles()
 	w.run(nil, "kb", "import", "documents.jsonl")
-	w.run(nil, "call", "qq_allow_group", "group_id="+onebottest.Group.String())
+	for _, group := range []onebot.ID{onebottest.Group, onebottest.OtherGroup} {
+		w.run(nil, "call", "qq_allow_group", "group_id="+group.String())
+	}
 	d := openHTTP(w, stateless)
 	defer d.close()
 	w.fillDatabases(d)
