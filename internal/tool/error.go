@@ -37,7 +37,7 @@ type Error struct {
 // Errorf makes an [Error]. As with fmt.Errorf, %w keeps the cause.
 func Errorf(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
-	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+	return &Error{Code: code, Message: err.Error(), cause: err}
 }
 
 // WithDetail returns the error with data for programs attached.

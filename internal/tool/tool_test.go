@@ -2,6 +2,8 @@ package tool_test
 
 import (
 	"context"
+	"errors"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -101,6 +103,13 @@ func TestResults(t *testing.T) {
 	blocks := tool.Result{Raw: []byte(`{"content":[{"type":"image","data":"AQ==","mimeType":"image/png"},{"type":"new"}]}`)}.Blocks()
 	if len(blocks) != 2 || blocks[0].Data[0] != 1 || blocks[1].Text != `{"type":"new"}` {
 		t.Errorf("got %+v", blocks)
+	}
+}
+
+func TestErrorsKeepEveryCause(t *testing.T) {
+	err := tool.Errorf(tool.Unavailable, "%w (%w)", io.EOF, context.Canceled)
+	if !errors.Is(err, io.EOF) || !errors.Is(err, context.Canceled) {
+		t.Error("a cause was lost")
 	}
 }
 
