@@ -86,7 +86,7 @@ func (m *MCPServers) decode(l *loader, node *yaml.Node, key string) {
 	if l.cfg.File != "" {
 		dir = l.cfg.Dir
 	}
-	for _, listed := range l.serverList(TagLiterals(node), key) {
+	for _, listed := range l.serverList(node, key) {
 		*m = append(*m, l.server(listed, join(key, listed.name), dir))
 	}
 }

@@ -234,7 +234,7 @@ func (l *loader) structured(node *yaml.Node, key string) *yaml.Node {
 		return nil
 	}
 	setLine(parsed, node.Line)
-	return TagLiterals(parsed)
+	return parsed
 }
 
 func setLine(node *yaml.Node, line int) {

@@ -81,7 +81,7 @@ func (l *loader) pluginSettings(file string) (*entry, MCPServers, error) {
 		return nil, nil, err
 	}
 	sub := &loader{cfg: &Config{File: file, Dir: dir, env: l.cfg.env}, origin: map[string]string{}}
-	settings := sub.entry(TagLiterals(root), "")
+	settings := sub.entry(root, "")
 	var servers MCPServers
 	for _, key := range []string{"servers", "servers_json"} {
 		node, _ := settings.take(key)

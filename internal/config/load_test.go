@@ -126,6 +126,14 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestJSONLiteralsKeepTheirTypes(t *testing.T) {
+	cfg := mustLoadIn(t, t.TempDir(), `{"timezone": null, "server": {"auth_token": null}, "llm": {"extra": {"a": false, "b": 0.5, "c": 2, "d": "2"}}}`, nil)
+	extra, _ := tool.Marshal(cfg.LLM.Extra)
+	if cfg.Timezone != "Asia/Shanghai" || cfg.Server.AuthToken != "" || string(extra) != `{"a":false,"b":0.5,"c":2,"d":"2"}` {
+		t.Errorf("got %q, %q and %s", cfg.Timezone, cfg.Server.AuthToken.Reveal(), extra)
+	}
+}
+
 func TestJSONErrorsHaveALine(t *testing.T) {
 	_, err := Parse("a.json", "{\n\"a\": 1\n\"b\": hunter2}")
 	if err == nil || !strings.HasPrefix(err.Error(), "a.json:3: ") || strings.Contains(err.Error(), "hunter2") {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -172,10 +173,22 @@ func fromJSON(value hujson.Value, lineAt func(offset int) int) *yaml.Node {
 			node.Content = append(node.Content, fromJSON(item, lineAt))
 		}
 	case hujson.Literal:
-		node.Kind, node.Value = yaml.ScalarNode, v.String()
-		if v.Kind() == '"' {
-			node.Tag = "!!str"
-		}
+		node.Kind, node.Value, node.Tag = yaml.ScalarNode, v.String(), tagOf(v)
 	}
 	return node
+}
+
+// tagOf gives a literal the tag that YAML would. Without one it would count as a string.
+func tagOf(literal hujson.Literal) string {
+	switch kind := literal.Kind(); {
+	case kind == '"':
+		return "!!str"
+	case kind == 'n':
+		return "!!null"
+	case kind != '0':
+		return "!!bool"
+	case bytes.ContainsAny(literal, ".eE"):
+		return "!!float"
+	}
+	return "!!int"
 }

@@ -21,7 +21,7 @@ type Document struct {
 // Root parses the document. It is nil for one that holds nothing.
 func (d *Document) Root() (*yaml.Node, error) {
 	root, err := config.Parse(d.Name, d.Text)
-	return config.TagLiterals(root), err
+	return root, err
 }
 
 // Set puts value at a path of names and list indexes, making what is missing on the way.
