@@ -19,10 +19,7 @@ type Document struct {
 }
 
 // Root parses the document. It is nil for one that holds nothing.
-func (d *Document) Root() (*yaml.Node, error) {
-	root, err := config.Parse(d.Name, d.Text)
-	return root, err
-}
+func (d *Document) Root() (*yaml.Node, error) { return config.Parse(d.Name, d.Text) }
 
 // Set puts value at a path of names and list indexes, making what is missing on the way.
 // A nil value removes what is there.
