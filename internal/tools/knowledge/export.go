@@ -84,6 +84,10 @@ func (s *Service) exportTo(ctx context.Context, root *sandbox.Root, name string,
 			}
 		}
 		out.Documents, err = s.Base.Export(ctx, w, scopes, embeddings)
+		// Typing export for import on a new machine must not cost the backup.
+		if err == nil && out.Documents == 0 && old != nil {
+			return tool.Errorf(tool.Conflict, "there is nothing to export, so %s was left as it is; 'magpie kb import' reads it", name)
+		}
 		return err
 	})
 	return out, err

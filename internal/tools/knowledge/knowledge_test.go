@@ -223,6 +223,9 @@ func TestExportReplacesOnlyAnExport(t *testing.T) {
 	for range 2 {
 		want(t, box.Call("kb_export", args{"path": "out.json"})["documents"], "1")
 	}
+	box.Fail(tool.Conflict, "kb_export", args{"path": "out.json", "scope": "user:nobody"})
+	data, _ := s.opts.Exports.ReadFile("out.json", 9999)
+	want(t, strings.Contains(string(data), `"x"`), "true")
 }
 
 func TestLearningFromFiles(t *testing.T) {
