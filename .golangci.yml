@@ -5,6 +5,9 @@ run:
 linters:
   enable: [bodyclose, errorlint, misspell, modernize, nilerr, nolintlint, rowserrcheck, unconvert, usestdlibvars, wastedassign]
   settings:
+    errcheck:
+      # A bufio.Writer keeps its first error for Flush.
+      exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteString]
     nolintlint:
       require-explanation: true
       require-specific: true

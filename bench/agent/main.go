@@ -143,7 +143,8 @@ func overhead(earlier int) []string {
 			}
 			ask := timed(func() {
 				for _, body := range bodies {
-					resp := harness.Must(server.Client().Post(server.URL, "application/json", bytes.NewReader(body)))
+					resp, err := server.Client().Post(server.URL, "application/json", bytes.NewReader(body))
+					harness.Check(err)
 					harness.Must(io.Copy(io.Discard, resp.Body))
 					harness.Check(resp.Body.Close())
 				}
