@@ -46,7 +46,7 @@ func (w *world) commandCases() []commandCase {
 		{row{"login", ""}, "Removed", with("far", "--forget")},
 		{row{"doctor", base}, "scripted", with()},
 		{row{"chat", "100 KB attached"}, "ok", with("--new", "--prompt", w.line(), "--attach", "data/files/note.md")},
-		{row{"kb search", base}, needle, with(needle, w.line())},
+		{row{"kb search", base}, needle, with(question)},
 		{row{"kb list", base}, "owner", with()},
 		{row{"kb export", base}, ".json", fresh(".json")},
 		{row{"storage backup", base}, "Wrote", fresh(".db")},

@@ -62,7 +62,7 @@ func (w *world) webCases() []toolCase {
 		same("mcp_call_tool", "20 KB", needle, args{"server": "far", "name": needle + "_0", "arguments": args{"text": w.text(200)}}),
 		same("mcp_list_servers", "100 tools", "far", nil),
 		same("mcp_list_tools", "100 tools", needle, nil),
-		same("mcp_search_tools", "100 tools", needle, args{"query": needle + " " + w.line()}),
+		same("mcp_search_tools", "100 tools", needle, args{"query": question}),
 	}
 }
 
@@ -101,7 +101,7 @@ func (w *world) knowledgeCases() []toolCase {
 	const base = "500 documents"
 	note := w.text(1000)
 	return []toolCase{
-		same("kb_search", base, "long", args{"query": needle + " " + w.line()}),
+		same("kb_search", base, "long", args{"query": question}),
 		same("kb_list", base, "preview", nil),
 		same("kb_stats", base, "owner", nil),
 		same("kb_get", "100 KB", needle, args{"key": "long"}),

@@ -26,6 +26,8 @@ const (
 	token = "bench-token"
 	// needle is in every answer that returns input, and rare in what is searched.
 	needle = "xylophone"
+	// question has the needle and words that no generated text is sure to hold.
+	question = "Where is the " + needle + " kept? 它放在哪里？"
 )
 
 const config = `
