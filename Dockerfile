@@ -1,4 +1,4 @@
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.27 AS build
 # In mainland China: --build-arg GOPROXY=<your Go module mirror>
 ARG GOPROXY
 WORKDIR /src

@@ -234,7 +234,7 @@ func TestAgentRealDSH(t *testing.T) {
 	}
 	dsh := exec.Command(filepath.Join(installed, "node_modules", ".bin", "dsh"), "web", "--no-open", "--port", port)
 	dsh.Dir, dsh.Env = w.home, testenv.Environ(w.home,
-		"PATH="+strings.Join([]string{filepath.Join(installed, "node", "bin"), filepath.Dir(testenv.Magpie(t)), os.Getenv("PATH")}, ":"),
+		"PATH="+filepath.Dir(testenv.Magpie(t))+":"+os.Getenv("PATH"),
 		"DSH_TELEMETRY_DISABLED=1", "DEEPSEEK_API_KEY=scripted", "DEEPSEEK_BASE_URL="+model.URL, "DEEPSEEK_SEARCH_BASE_URL="+model.URL)
 	w.launch(dsh)
 	onebottest.Await(t, "DSH", func() bool {

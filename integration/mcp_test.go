@@ -68,7 +68,7 @@ func mcpServe(t *testing.T, home string, port int) (address string, stop func())
 func mcpNode(t *testing.T, script string, args ...string) []string {
 	dir := testenv.Program(t, "mcp-node")
 	return append([]string{
-		filepath.Join(dir, "bin", "node"), "--require", filepath.Join(dir, "loopback.cjs"),
+		"node", "--require", filepath.Join(dir, "loopback.cjs"),
 		filepath.Join(dir, "node_modules", "@modelcontextprotocol", script),
 	}, args...)
 }
@@ -89,7 +89,7 @@ func mcpConnect(t *testing.T, language, transport, target, home string) *mcpClie
 		cmd = exec.Command(filepath.Join(testenv.Program(t, "mcp-python"), "bin", "python"), "testdata/mcp/client.py", transport, target)
 	} else {
 		dir := testenv.Program(t, "mcp-node")
-		cmd = exec.Command(filepath.Join(dir, "bin", "node"), "testdata/mcp/client.cjs", transport, target)
+		cmd = exec.Command("node", "testdata/mcp/client.cjs", transport, target)
 		env = append(env, "NODE_PATH="+filepath.Join(dir, "node_modules"))
 	}
 	c := &mcpClient{t: t}

@@ -78,7 +78,7 @@ def write_tar(path: Path, files: Files) -> None:
 def write_wheel(out: Path, platform: str, binary: Files) -> Path:
     name, tag = f"magpie_mcp-{version()}", WHEEL_TAGS[platform]
     about = {
-        "METADATA": f"Metadata-Version: 2.1\nName: magpie-mcp\nVersion: {version()}\nLicense: MIT\nRequires-Python: >=3.9\n"
+        "METADATA": f"Metadata-Version: 2.1\nName: magpie-mcp\nVersion: {version()}\nLicense: MIT\nRequires-Python: >=3.12\n"
         "Summary: Tools, memory and QQ for a chat bot or an agent, through one MCP endpoint\n",
         "WHEEL": "Wheel-Version: 1.0\nGenerator: magpie\nRoot-Is-Purelib: false\n"
         + "".join(f"Tag: py3-none-{one}\n" for one in tag.split(".")),

@@ -17,7 +17,10 @@ jobs:
           go-version-file: go.mod
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version-file: .node-version
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 

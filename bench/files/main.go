@@ -144,7 +144,7 @@ func readingAndListing(source string) {
 	makeFiles(dir, source)
 	home := magpieHome(dir)
 	defer os.RemoveAll(home)
-	peer := filepath.Join(testenv.Program(harness.T, "server-filesystem"), "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	peer := filepath.Join(testenv.Program(harness.T, "mcp-node"), "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
 	rows := [][]string{{"Call", "magpie, ms (CPU)", "server-filesystem, ms (CPU)", "Times faster", "Target"}}
 	for _, c := range []struct {
 		name, path, peerTool string

@@ -141,7 +141,7 @@ func supergateway() program {
 	return program{command: func(port string) []string {
 		dir := testenv.Program(harness.T, "mcp-node")
 		return []string{
-			filepath.Join(dir, "bin", "node"), "--require", filepath.Join(dir, "loopback.cjs"), filepath.Join(dir, "node_modules", "supergateway", "dist", "index.js"),
+			"node", "--require", filepath.Join(dir, "loopback.cjs"), filepath.Join(dir, "node_modules", "supergateway", "dist", "index.js"),
 			"--stdio", harness.Driver() + " upstream", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port,
 		}
 	}}

@@ -16,7 +16,7 @@ func main() {
 	defer os.RemoveAll(home)
 	magpie := filepath.Join(home, "magpie")
 	harness.Check(exec.Command("cp", testenv.Magpie(harness.T), magpie).Run())
-	peer := filepath.Join(testenv.Program(harness.T, "server-filesystem"), "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	peer := filepath.Join(testenv.Program(harness.T, "mcp-node"), "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
 	spawn := func(tool string, command ...string) func() harness.Report {
 		return func() harness.Report {
 			return harness.Load(home, append([]string{"-c", "1", "-warmup", "0s", "-d", "50ms", "-tool", tool, "-args", "{}", "--"}, command...)...)

@@ -102,7 +102,7 @@ func main() {
 		cmd := exec.Command(filepath.Join(dir, "bin", "mcp-server-fetch"), "--ignore-robots-txt", "--allow-private-ips")
 		return start(cmd, testenv.Environ(home, "PATH="+path), "fetch", map[string]any{"max_length": 999_999})
 	}
-	python, node := peer(home), peer(filepath.Join(dir, "node", "bin"))
+	python, node := peer(home), peer(os.Getenv("PATH"))
 	for _, r := range []reader{magpie, python, node} {
 		defer r.session.Close()
 		r.read(site.URL + "/code-blog.html")

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"encoding/json/jsontext"
 	"github.com/agnivade/levenshtein"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
 
 	"magpie/internal/store"

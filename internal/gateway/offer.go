@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/schema"
 	"magpie/internal/mcpwire"

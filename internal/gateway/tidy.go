@@ -3,7 +3,7 @@ package gateway
 import (
 	"bytes"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/schema"
 	"magpie/internal/mcpwire"

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"magpie/internal/onebot"
 	"magpie/internal/store"

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"runtime/debug"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"encoding/json/jsontext"
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"encoding/json/jsontext"
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // TooLong reports a message that was skipped for its size. Reading can go on after it.

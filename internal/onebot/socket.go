@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"encoding/json/jsontext"
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"magpie/internal/tool"
 )

@@ -3,7 +3,7 @@ package tool
 import (
 	"context"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // Request is an MCP request as a relay needs it: the client's own words, and the way back.

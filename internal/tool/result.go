@@ -3,8 +3,8 @@ package tool
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 // Block is one item of a result's content, in MCP's wire form.

@@ -1,8 +1,6 @@
-# DeepSeek Harness with the API that needs no login, and the Node.js that it wants.
+# DeepSeek Harness with the API that needs no login.
 # pnpm, because npm takes minutes and gigabytes over its peer dependencies. The overrides,
 # because it does not start with the later versions that its ranges admit.
-micromamba create -y -q -p "$1/node" -c conda-forge nodejs=24
-export PATH="$1/node/bin:$PATH"
 npm install --prefix "$1/pnpm" --no-audit --no-fund pnpm@10
 cd "$1"
 cat >package.json <<'JSON'

@@ -1,13 +1,10 @@
-# Node.js 22, which the conformance suite needs, with the official TypeScript SDK,
-# its reference servers, the conformance suite and supergateway.
-micromamba create -q -y -p "$1" -c conda-forge nodejs=22.22.3
-export PATH="$1/bin:$PATH"
+# The official TypeScript SDK, its reference servers, the conformance suite and supergateway.
 npm install --prefix "$1" --no-audit --no-fund --ignore-scripts \
 	@modelcontextprotocol/sdk@1.32.3 \
 	@modelcontextprotocol/server-everything@2026.8.31 \
 	@modelcontextprotocol/server-filesystem@2026.8.31 \
 	@modelcontextprotocol/conformance@0.2.0-alpha.12 \
-	supergateway@4.0.0
+	supergateway@4.5.0
 
 # These servers listen on every address and have no option for one. Loaded with
 # node --require, this keeps them on loopback.

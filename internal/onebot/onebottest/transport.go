@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"encoding/json/jsontext"
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"magpie/internal/onebot"
 	"magpie/internal/tool"

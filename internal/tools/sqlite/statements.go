@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 	"github.com/ncruces/go-sqlite3"
 
 	"magpie/internal/text"
