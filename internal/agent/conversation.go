@@ -137,5 +137,5 @@ func (c *conversation) closeCalls() {
 
 // failed is the result of a call that did not run, or not to its end.
 func failed(call llm.Call, err *tool.Error) entry {
-	return entry{Message: llm.Message{Role: llm.Tool, CallID: call.ID, Text: tool.Failure(err).Content[0].Text}}
+	return entry{Role: llm.Tool, CallID: call.ID, Text: tool.Failure(err).Content[0].Text}
 }

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"maps"
 	"net/url"
@@ -8,9 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 
 	"magpie/internal/llm"
 	"magpie/internal/tool"

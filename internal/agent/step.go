@@ -113,7 +113,7 @@ func (t *turn) admit(ctx context.Context, spec tool.Spec, call llm.Call) *tool.E
 }
 
 func (t *turn) call(ctx context.Context, spec tool.Spec, call llm.Call) entry {
-	e := entry{Message: llm.Message{Role: llm.Tool, CallID: call.ID}}
+	e := entry{Role: llm.Tool, CallID: call.ID}
 	var result tool.Result
 	if call.Name == searchName {
 		result, e.Found = t.search(ctx, call)

@@ -105,10 +105,10 @@ func (t *turn) open(ctx context.Context) error {
 		return tool.Errorf(tool.Invalid, "the message is empty")
 	}
 	if n := len(t.conv.entries); n > 0 && !t.conv.entries[n-1].ends() {
-		t.conv.add(entry{Message: llm.Message{Role: llm.Assistant, Text: "[I was stopped before I finished. I will carry on only if asked.]"}})
+		t.conv.add(entry{Role: llm.Assistant, Text: "[I was stopped before I finished. I will carry on only if asked.]"})
 	}
 	e := entry{
-		Message: llm.Message{Role: llm.User, Text: t.in.Text}, ID: t.in.ID,
+		Role: llm.User, Text: t.in.Text, ID: t.in.ID,
 		Time:     time.Now().In(t.opts.Zone).Format("2006-01-02 Mon 15:04 -07:00"),
 		Attached: Enclose("memories", t.recall(ctx)) + Enclose("attached", shorten(t.in.Attached, t.context/2)),
 	}

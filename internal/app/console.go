@@ -124,5 +124,5 @@ func (e hostEntries) Entry(ctx context.Context, name, url string, reveal bool) (
 	if !masked {
 		link, _, err = e.app.Link(ctx, host, how)
 	}
-	return console.Entry{Host: console.Host{Name: host.Name, Title: host.Title}, Text: host.Snippet(link), Masked: masked, Guest: host.Shared}, err
+	return console.Entry{Name: host.Name, Title: host.Title, Text: host.Snippet(link), Masked: masked, Guest: host.Shared}, err
 }

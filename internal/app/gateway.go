@@ -2,11 +2,10 @@ package app
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"net/http"
 	"slices"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/config"
 	"magpie/internal/gateway"
@@ -55,10 +54,8 @@ func gatewaySettings(cfg *config.Config) gateway.Settings {
 		}
 		settings.Servers = append(settings.Servers, gateway.Server{
 			Name: s.Name, Mount: s.Prefix, Only: s.OnlyTools, Ignore: s.IgnoreTools, CallTimeout: s.ToolTimeout,
-			Endpoint: gateway.Endpoint{
-				Transport: s.Transport, Protocol: s.Protocol, ConnectTimeout: s.ConnectTimeout, MaxMessage: cfg.Gateway.MaxMessageBytes,
-				Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Cwd, URL: s.URL, Header: s.Headers,
-			},
+			Transport: s.Transport, Protocol: s.Protocol, ConnectTimeout: s.ConnectTimeout, MaxMessage: cfg.Gateway.MaxMessageBytes,
+			Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Cwd, URL: s.URL, Header: s.Headers,
 		})
 	}
 	return settings

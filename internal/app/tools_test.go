@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"os"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/app"
 	"magpie/internal/config"

@@ -108,8 +108,8 @@ func (o *ownerLane) take(ctx context.Context, e *onebot.Event) {
 
 func arrivalOf(e *onebot.Event) inbox.Arrival {
 	return inbox.Arrival{
-		Message: inbox.Message{MessageID: e.MessageID, Sender: e.UserID, Name: e.Sender.Name(), Time: time.Unix(e.Time, 0), Text: e.Message.String()},
-		Seq:     int64(e.RealSeq),
+		MessageID: e.MessageID, Sender: e.UserID, Name: e.Sender.Name(), Time: time.Unix(e.Time, 0), Text: e.Message.String(),
+		Seq: int64(e.RealSeq),
 	}
 }
 

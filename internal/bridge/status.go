@@ -3,11 +3,10 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/inbox"
 	"magpie/internal/onebot"

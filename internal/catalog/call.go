@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math"
@@ -11,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/agnivade/levenshtein"
 	"golang.org/x/time/rate"
 

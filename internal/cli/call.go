@@ -2,12 +2,12 @@ package cli
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"magpie/internal/app"

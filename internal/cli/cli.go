@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +11,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"encoding/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 
-	"encoding/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"magpie/internal/app"

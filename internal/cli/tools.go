@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"encoding/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"magpie/internal/app"

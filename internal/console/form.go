@@ -1,10 +1,10 @@
 package console
 
 import (
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
 	"golang.org/x/text/width"
 
 	"magpie/internal/text"

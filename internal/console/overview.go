@@ -126,7 +126,7 @@ func (c *Console) modelPart(v *visit) part {
 }
 
 func (c *Console) storagePart(v *visit) (p part, memories int) {
-	p = part{Icon: "memory", Name: v.say("Storage", "存储"), Link: "memory", Detail: "SQLite", health: health{Tone: good, State: v.say("Working", "正常")}}
+	p = part{Icon: "memory", Name: v.say("Storage", "存储"), Link: "memory", Detail: "SQLite", Tone: good, State: v.say("Working", "正常")}
 	if c.Store.Shared() {
 		p.Detail = "PostgreSQL"
 	}
@@ -157,7 +157,7 @@ func (c *Console) toolsPart(v *visit, servers []server) part {
 		}
 	}
 	p := part{
-		Icon: "tools", Name: v.say("Tools", "工具"), Link: "tools", health: health{Tone: good, State: v.sayf("%s ready", "%s 个可用", digits(own+upstream))},
+		Icon: "tools", Name: v.say("Tools", "工具"), Link: "tools", Tone: good, State: v.sayf("%s ready", "%s 个可用", digits(own+upstream)),
 		Detail: v.sayf("%s built in · %s from servers", "内置 %s 个 · 外接 %s 个", digits(own), digits(upstream)),
 	}
 	if slices.ContainsFunc(servers, func(s server) bool { return s.Tone == bad }) {

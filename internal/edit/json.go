@@ -3,11 +3,11 @@ package edit
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
 
-	"encoding/json/jsontext"
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 )

@@ -2,10 +2,9 @@ package gateway
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

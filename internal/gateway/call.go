@@ -2,9 +2,8 @@ package gateway
 
 import (
 	"context"
-	"sync"
-
 	"encoding/json/jsontext"
+	"sync"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strconv"
@@ -9,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"encoding/json/jsontext"
 	"golang.org/x/time/rate"
 
 	"magpie/internal/mcpwire"

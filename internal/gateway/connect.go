@@ -3,10 +3,9 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 )

@@ -2,10 +2,9 @@ package gateway
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -7,6 +7,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -15,8 +16,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/naming"
 	"magpie/internal/tool"

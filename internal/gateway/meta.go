@@ -2,11 +2,10 @@ package gateway
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/kb/keyword"
 	"magpie/internal/mcpwire"

@@ -3,13 +3,12 @@ package gateway
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"reflect"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/schema"
 	"magpie/internal/mcpwire"

@@ -2,13 +2,12 @@ package gateway
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strconv"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/text"

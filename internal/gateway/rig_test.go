@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -13,8 +14,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/catalog"
 	"magpie/internal/gateway"

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bytes"
-
 	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/schema"

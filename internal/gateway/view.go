@@ -3,13 +3,12 @@ package gateway
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/gateway/naming"
 	"magpie/internal/kb/keyword"

@@ -16,7 +16,7 @@ func TestMisfits(t *testing.T) {
 		`"城市":{"type":"string"}`:                             "Anthropic",
 		`"n":{"type":["integer","null"]}`:                    `Gemini's API may refuse its schema's use of "type"`,
 	} {
-		found := hosts.Misfits([]tool.Tool{{Spec: tool.Spec{Name: "up_t", Server: "up"}, Schema: []byte(`{"type":"object","properties":{` + properties + `}}`)}})
+		found := hosts.Misfits([]tool.Tool{{Name: "up_t", Server: "up", Schema: []byte(`{"type":"object","properties":{` + properties + `}}`)}})
 		if (len(found) == 0) != (want == "") || !strings.Contains(fmt.Sprint(found), want) {
 			t.Errorf("%s: got %v, want %q", properties, found, want)
 		}

@@ -2,12 +2,11 @@ package inbox
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/onebot"
 	"magpie/internal/store"

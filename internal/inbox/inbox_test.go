@@ -72,7 +72,7 @@ func (p *process) add(sender onebot.ID, texts ...string) {
 		for _, r := range text {
 			id = (31*id + onebot.ID(r)) % 1e9
 		}
-		arrivals = append(arrivals, Arrival{Message: Message{MessageID: id, Sender: sender, Time: time.Unix(1, 0), Text: text}})
+		arrivals = append(arrivals, Arrival{MessageID: id, Sender: sender, Time: time.Unix(1, 0), Text: text})
 	}
 	p.must(p.inbox.Add(p.t.Context(), p.link(), arrivals...))
 }
@@ -123,7 +123,7 @@ func TestDeliversOnceInOrderBySender(t *testing.T) {
 func TestMessagesThatShareAnIDAreBothKept(t *testing.T) {
 	p := start(t)
 	for i := range int64(2) {
-		p.must(p.inbox.Add(t.Context(), p.link(), Arrival{Message: Message{MessageID: 7, Sender: ann, Time: time.Unix(i+1, 0), Text: fmt.Sprint(i)}}))
+		p.must(p.inbox.Add(t.Context(), p.link(), Arrival{MessageID: 7, Sender: ann, Time: time.Unix(i+1, 0), Text: fmt.Sprint(i)}))
 	}
 	p.poll(host("a"), "0 1")
 }
@@ -281,7 +281,7 @@ func TestLapsedLinkCannotAdd(t *testing.T) {
 	p := start(t)
 	link := p.link()
 	p.lapse("link")
-	if err := p.inbox.Add(t.Context(), link, Arrival{Message: Message{Sender: ann, Text: "x"}}); !errors.Is(err, store.ErrLeaseLost) {
+	if err := p.inbox.Add(t.Context(), link, Arrival{Sender: ann, Text: "x"}); !errors.Is(err, store.ErrLeaseLost) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"fmt"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/inbox/prose"
 	"magpie/internal/onebot"

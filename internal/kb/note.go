@@ -54,10 +54,10 @@ func (o Options) draft(n Note) (*draft, error) {
 	}
 	content := clean(n.Content)
 	sum := sha256.Sum256([]byte(content))
-	d := &draft{Document: store.Document{
+	d := &draft{
 		Scope: n.Scope, Source: clean(n.Source), Title: clean(n.Title), Tags: tidyTags(n.Tags),
 		Hash: hex.EncodeToString(sum[:]), Stamp: n.Stamp, Chars: utf8.RuneCountInString(content), Expires: n.Expires,
-	}}
+	}
 	if d.Source == "" {
 		d.Source = sourceOf(d.Hash)
 	}

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
@@ -157,10 +157,10 @@ func (r *jsonReader) object() error {
 		return tool.Errorf(tool.Unreadable, `record %d has no "text"`, r.records+1)
 	}
 	defer r.count()
-	return r.visitor.document(record{Note: Note{
+	return r.visitor.document(record{
 		Source: cmp.Or(fields["id"], fields["_id"], fields["source"]), Title: fields["title"],
 		Content: cmp.Or(fields["text"], fields["content"]), Tags: []string{fields["tags"]},
-	}})
+	})
 }
 
 func (r *jsonReader) count() {

@@ -33,7 +33,7 @@ func TestChatStreamsTextAndCalls(t *testing.T) {
 }
 
 func TestRequestBody(t *testing.T) {
-	tools := []tool.Tool{{Spec: tool.Spec{Name: "a"}, Schema: []byte(`{"type":"object"}`)}}
+	tools := []tool.Tool{{Name: "a", Schema: []byte(`{"type":"object"}`)}}
 	history := func(reasoning string) []llm.Message {
 		return []llm.Message{
 			{Role: llm.User, Text: "look", Images: []tool.Block{tool.Image("image/png", []byte("x"))}},

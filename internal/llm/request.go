@@ -3,11 +3,10 @@ package llm
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/tool"
 )

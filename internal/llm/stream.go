@@ -5,11 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"io"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/tool"
 )
@@ -185,7 +184,7 @@ func (a *assembler) callFor(d callDelta) *partialCall {
 
 func (a *assembler) reply() Reply {
 	reply := Reply{
-		Message:   Message{Role: Assistant, Text: a.think.end(), Reasoning: a.reasoning.String()},
+		Role: Assistant, Text: a.think.end(), Reasoning: a.reasoning.String(),
 		Truncated: a.finish == "length", Tokens: a.tokens,
 	}
 	extra := a.extra

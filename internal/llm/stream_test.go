@@ -40,8 +40,8 @@ func assemble(stream string) (Reply, error) {
 func TestStreamQuirks(t *testing.T) {
 	const signature = `{"google":{"thought_signature":"abc"}}`
 	const callA = `{"id":"1","function":{"name":"a","arguments":"{}"}}`
-	called := func(calls ...Call) Reply { return Reply{Message: Message{Calls: calls}} }
-	said := func(text string) Reply { return Reply{Message: Message{Text: text}} }
+	called := func(calls ...Call) Reply { return Reply{Calls: calls} }
+	said := func(text string) Reply { return Reply{Text: text} }
 	a, b := Call{ID: "1", Name: "a", Args: "{}"}, Call{ID: "2", Name: "b", Args: `{"x":1}`}
 	signed := Call{ID: "1", Name: "a", Args: "{}", Extra: []byte(signature)}
 	for name, c := range map[string]struct {
@@ -63,12 +63,12 @@ func TestStreamQuirks(t *testing.T) {
 		"null arguments":       {calls(`{"id":"1","function":{"name":"a","arguments":null}}`) + done, called(a)},
 		"object arguments":     {calls(`{"id":"2","function":{"name":"b","arguments":{"x":1}}}`) + done, called(b)},
 		"broken arguments":     {calls(`{"id":"1","function":{"name":"a","arguments":"{\"x"}}`) + done, called(Call{ID: "1", Name: "a", Args: `{"x`})},
-		"cut before arguments": {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Message: Message{Calls: []Call{{ID: "1", Name: "a"}}}, Truncated: true}},
-		"reasoning":            {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Message: Message{Text: "好", Reasoning: "hm"}}},
+		"cut before arguments": {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Calls: []Call{{ID: "1", Name: "a"}}, Truncated: true}},
+		"reasoning":            {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Text: "好", Reasoning: "hm"}},
 		"think across chunks":  {deltas(`{"content":"<thi"}`, `{"content":"nk>hm</th"}`, `{"content":"ink>\n\n好"}`) + done, said("好")},
 		"lone end of think":    {deltas(`{"content":"hm</"}`, `{"content":"think>好"}`) + done, said("好")},
 		"empty choices, null delta, usage in a choice": {"data: {\"choices\":[]}\n\n: keep-alive\n\n" + deltas(`null`, `{"content":"hi"}`) +
-			`data: {"choices":[{"finish_reason":"stop","usage":{"total_tokens":7}}],"error":null}` + "\n\n", Reply{Message: Message{Text: "hi"}, Tokens: 7}},
+			`data: {"choices":[{"finish_reason":"stop","usage":{"total_tokens":7}}],"error":null}` + "\n\n", Reply{Text: "hi", Tokens: 7}},
 		"BOM, CRLF and no space": {"\ufeffdata:{\"choices\":[{\"delta\":{\"content\":\"hi\"}}]}\r\n\r\ndata:[DONE]\r\n", said("hi")},
 		"not streamed":           {"{\n  \"choices\": [{\"message\": {\"content\": \"hi\"}}]\n}", said("hi")},
 	} {

@@ -2,9 +2,8 @@ package mcpserver
 
 import (
 	"context"
-	"slices"
-
 	"encoding/json/jsontext"
+	"slices"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

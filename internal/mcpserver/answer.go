@@ -3,10 +3,9 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"errors"
 	"runtime/debug"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

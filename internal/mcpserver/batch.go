@@ -3,10 +3,9 @@ package mcpserver
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -2,11 +2,11 @@ package mcpserver_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"log/slog"
 	"testing"
 
-	"encoding/json/jsontext"
 	"go.uber.org/goleak"
 
 	"magpie/internal/catalog"

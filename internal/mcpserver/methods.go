@@ -2,10 +2,9 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

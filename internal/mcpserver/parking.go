@@ -3,11 +3,10 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"strings"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"

@@ -10,12 +10,12 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"magpie/internal/mcpwire"

@@ -2,10 +2,9 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 )

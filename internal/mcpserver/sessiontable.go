@@ -2,11 +2,10 @@ package mcpserver
 
 import (
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"strings"
 	"sync"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/mcpwire"
 )

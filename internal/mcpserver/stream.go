@@ -3,12 +3,12 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"sync/atomic"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/coder/websocket"
 
 	"magpie/internal/mcpwire"

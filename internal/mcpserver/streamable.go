@@ -2,13 +2,13 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"magpie/internal/mcpwire"

@@ -4,14 +4,13 @@ package mcpwire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/tool"
 )

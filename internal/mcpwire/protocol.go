@@ -3,12 +3,11 @@ package mcpwire
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // The newest revision of each era. Revisions are dates, and compare as strings.

@@ -3,11 +3,10 @@ package onebot
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/tool"
 )

@@ -5,6 +5,7 @@ package onebot
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/secret"
 )

@@ -3,6 +3,7 @@ package onebot
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/secret"
 	"magpie/internal/tool"

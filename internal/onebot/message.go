@@ -1,11 +1,10 @@
 package onebot
 
 import (
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/tool"
 )

@@ -3,6 +3,7 @@ package onebot
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/coder/websocket"
 
 	"magpie/internal/tool"

@@ -2,14 +2,13 @@ package tool
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 var errWrongType = errors.New("wrong type")

@@ -1,14 +1,13 @@
 package tool
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // List is an argument listed as a comma-separated string. A JSON array is taken as well,

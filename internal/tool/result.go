@@ -1,10 +1,9 @@
 package tool
 
 import (
-	"fmt"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"fmt"
 )
 
 // Block is one item of a result's content, in MCP's wire form.

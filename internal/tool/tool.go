@@ -4,10 +4,9 @@ package tool
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"reflect"
 	"time"
-
-	"encoding/json/jsontext"
 )
 
 // Effect is the worst that a tool can do to what it touches.

@@ -2,6 +2,7 @@ package tool_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"path"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"encoding/json/jsontext"
 	"pgregory.net/rapid"
 
 	"magpie/internal/tool"

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"net"
@@ -15,8 +16,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/secret"
 	"magpie/internal/tool"

@@ -40,10 +40,11 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &rig{t: t, inbox: inbox.New(st, owners), link: link, Router: Router{
+	return &rig{
+		t: t, inbox: inbox.New(st, owners), link: link,
 		Name: "test", Store: st, Outbox: inbox.NewOutbox(st, owners), Approvals: agent.NewApprovals(st, 0), Owners: owners,
 		Redact: strings.NewReplacer("hunter2", "***").Replace, Log: slog.New(slog.DiscardHandler),
-	}}
+	}
 }
 
 func (r *rig) start(h Handler) {

@@ -20,7 +20,7 @@ import (
 )
 
 func answering(name string, result tool.Result) tool.Tool {
-	return tool.Tool{Spec: tool.Spec{Name: name}, Schema: []byte(`{"type":"object"}`), Run: func(context.Context, tool.Call) (tool.Result, error) { return result, nil }}
+	return tool.Tool{Name: name, Schema: []byte(`{"type":"object"}`), Run: func(context.Context, tool.Call) (tool.Result, error) { return result, nil }}
 }
 
 func TestAgainstTheQuirks(t *testing.T) {

@@ -2,12 +2,11 @@ package terminal
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"strings"
 	"testing"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/agent"
 	"magpie/internal/catalog"
@@ -74,7 +73,7 @@ func FuzzPromptArguments(f *testing.F) {
 func TestAScriptedChat(t *testing.T) {
 	model := llmtest.New(t, llmtest.Call("erase", "{}"), llmtest.Say("one\x1b[2J"), llmtest.Say("two"), llmtest.Fail(401, "who?"))
 	tools := catalog.New(catalog.Options{})
-	tools.Set("test", []tool.Tool{{Spec: tool.Spec{Name: "erase", Effect: tool.Destroys}, Schema: []byte("{}")}})
+	tools.Set("test", []tool.Tool{{Name: "erase", Effect: tool.Destroys, Schema: []byte("{}")}})
 	assistant := agent.New(model.Client(), tools, storetest.New(t), agent.Options{})
 	var out, notes strings.Builder
 	chat := Chat{Agent: func() *agent.Agent { return assistant }, Library: Library{Caller: tool.Owner("test"), Upstreams: upstream{}}, Out: &out, Notes: &notes}

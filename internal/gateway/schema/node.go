@@ -2,13 +2,12 @@ package schema
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // node is a JSON value that keeps the order of its members and the spelling of its numbers.

@@ -5,12 +5,11 @@
 package schema
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // Limits on one schema.

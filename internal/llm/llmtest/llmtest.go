@@ -2,6 +2,7 @@
 package llmtest
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/llm"
 	"magpie/internal/text"

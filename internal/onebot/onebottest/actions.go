@@ -2,13 +2,12 @@ package onebottest
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/onebot"
 	"magpie/internal/tool"

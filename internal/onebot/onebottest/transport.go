@@ -3,13 +3,13 @@ package onebottest
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"io"
 	"maps"
 	"net/http"
 	"strings"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/coder/websocket"
 
 	"magpie/internal/onebot"

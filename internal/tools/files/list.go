@@ -58,7 +58,7 @@ func (s *Service) stat(_ context.Context, in pathIn) (statOut, error) {
 	}
 	info, err := s.Root.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return statOut{Root: s.Root.Dir(), Entry: Entry{Path: name, Name: path.Base(name)}}, nil
+		return statOut{Root: s.Root.Dir(), Path: name, Name: path.Base(name)}, nil
 	}
 	if err != nil {
 		return statOut{}, err

@@ -131,7 +131,7 @@ func (s *Service) survey(ctx context.Context, name string, file *os.File, info f
 	if extract.IsDocument(name) {
 		var doc extract.Document
 		doc, err = s.readDocument(ctx, name, file, info.Size(), named)
-		known = surveyed{content: content{encoding: text.Encoding{Name: "utf-8"}, whole: []byte(doc.Text)}, warning: doc.Warning}
+		known = surveyed{encoding: text.Encoding{Name: "utf-8"}, whole: []byte(doc.Text), warning: doc.Warning}
 	} else {
 		known.content, err = s.openText(file, info.Size(), named, buf)
 	}
@@ -144,7 +144,7 @@ func (s *Service) survey(ctx context.Context, name string, file *os.File, info f
 	if extract.IsDocument(name) {
 		s.recent.keep(info, named, known)
 	} else if info.Size() > blockSize {
-		s.recent.keep(info, named, surveyed{content: content{encoding: known.encoding}, lines: known.lines})
+		s.recent.keep(info, named, surveyed{encoding: known.encoding, lines: known.lines})
 	}
 	return known, nil
 }

@@ -3,14 +3,13 @@ package github
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/egress"
 	"magpie/internal/tool"

@@ -3,10 +3,9 @@ package github
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"net/url"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/egress"
 	"magpie/internal/text"

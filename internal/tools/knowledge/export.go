@@ -3,13 +3,12 @@ package knowledge
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"io"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/kb"
 	"magpie/internal/sandbox"

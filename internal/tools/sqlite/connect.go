@@ -83,7 +83,7 @@ func (s *Service) connect(ctx context.Context, name string, write bool, use func
 			err = fmt.Errorf("SQLite failed: %v", cause)
 		}
 	}()
-	db := &session{guard: guard{write: write}}
+	db := &session{write: write}
 	if db.database, err = s.find(ctx, name, write); err != nil {
 		return err
 	}

@@ -2,11 +2,10 @@ package sqlite
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"io"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/sandbox"
 	"magpie/internal/tool"

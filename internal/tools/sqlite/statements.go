@@ -3,9 +3,9 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"strings"
 
-	"encoding/json/jsontext"
 	"github.com/ncruces/go-sqlite3"
 
 	"magpie/internal/text"

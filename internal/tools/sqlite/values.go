@@ -3,13 +3,13 @@ package sqlite
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"encoding/json/jsontext"
 	"github.com/ncruces/go-sqlite3"
 
 	"magpie/internal/text"

@@ -4,6 +4,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"mime"
 	"net/http"
@@ -12,8 +13,6 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"magpie/internal/egress"
 	"magpie/internal/extract"

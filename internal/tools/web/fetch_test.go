@@ -100,7 +100,7 @@ func TestReadingOnGivesTheSamePageWhole(t *testing.T) {
 	}))
 	box := fetchBox(t)
 	var whole strings.Builder
-	for out := (fetchOut{Position: text.Position{Truncated: true}}); out.Truncated; {
+	for out := (fetchOut{Truncated: true}); out.Truncated; {
 		out = fetch(box, address, fmt.Sprint(`,"max_chars":100,"offset":`, out.NextOffset))
 		whole.WriteString(strings.TrimSuffix(out.Text, text.CutMark))
 	}
@@ -110,7 +110,7 @@ func TestReadingOnGivesTheSamePageWhole(t *testing.T) {
 	if out := fetch(box, address, ""); !strings.HasPrefix(out.Text, "鹊🐦2") {
 		t.Errorf("reading from the top gave an old page: %s", out.Text)
 	}
-	box.Fail(tool.Invalid, "web_fetch", fetchIn{Reading: Reading{URL: address}, Offset: 450})
+	box.Fail(tool.Invalid, "web_fetch", fetchIn{URL: address, Offset: 450})
 }
 
 func TestLinksAreResolvedWhereThePageEndedUp(t *testing.T) {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"maps"
 	"net/http"
 	"net/url"
@@ -10,7 +11,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"encoding/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
 	"magpie/internal/egress"

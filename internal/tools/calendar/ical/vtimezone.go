@@ -133,7 +133,7 @@ func writeZone(tzid string, loc *time.Location, year int) block {
 	t := yearStart(min(year, 2007)).Add(-day).In(loc)
 	_, offset := t.Zone()
 	origin := midnight(wallOf(t))
-	all := []observance{{transition: transition{from: offset, to: offset}, first: origin, latest: origin, summer: t.IsDST()}}
+	all := []observance{{from: offset, to: offset, first: origin, latest: origin, summer: t.IsDST()}}
 	for {
 		_, next := t.ZoneBounds()
 		if next.IsZero() || next.Year() > horizon {
