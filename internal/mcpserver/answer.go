@@ -126,6 +126,9 @@ func (x *exchange) nameSpeaker() (err error) {
 	return err
 }
 
+// private keeps a result out of shared caches, since each token sees its own.
+var private = mcpwire.Set{Name: "cacheScope", Value: jsontext.Value(`"private"`)}
+
 // stampStateless adds what the stateless era requires of a result.
 func (s *Server) stampStateless(method string, result jsontext.Value) jsontext.Value {
 	kind, ttl, meta := jsontext.Value(`"complete"`), jsontext.Value("0"), jsontext.Value(nil)
@@ -145,8 +148,7 @@ func (s *Server) stampStateless(method string, result jsontext.Value) jsontext.V
 	}
 	switch method {
 	case "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read":
-		// Private, because each token sees its own lists.
-		changes = append(changes, mcpwire.Set{Name: "ttlMs", Value: ttl}, mcpwire.Set{Name: "cacheScope", Value: jsontext.Value(`"private"`)})
+		changes = append(changes, mcpwire.Set{Name: "ttlMs", Value: ttl}, private)
 	}
 	return mcpwire.Edit(result, changes...)
 }

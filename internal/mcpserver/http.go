@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -41,6 +42,8 @@ type port struct {
 	inboxes  sync.Map // id of an SSE session: *inbox
 	// sockets counts the WebSockets, which the HTTP server forgets once they are upgraded.
 	sockets sync.WaitGroup
+	// unready is the last answer of /ready, which is asked too often to log each time.
+	unready atomic.Bool
 }
 
 // Serve answers on a listener until ctx ends, and then lets running requests finish.
@@ -193,8 +196,10 @@ func (p *port) serveReady(w http.ResponseWriter, r *http.Request) {
 	if err == nil && p.Ready != nil {
 		err = p.Ready(ctx)
 	}
-	if err != nil {
-		p.opts.Log.Warn("not ready", "error", err) // the path is open, so the cause stays here
+	if was := p.unready.Swap(err != nil); err != nil {
+		if !was {
+			p.opts.Log.Warn("not ready", "error", err) // the path is open, so the cause stays here
+		}
 		writeProblem(w, http.StatusServiceUnavailable, "not ready", "magpie is stopping, or its database is away")
 		return
 	}

@@ -114,6 +114,24 @@ func TestTokensAndOrigins(t *testing.T) {
 	Contains(t, fetch(t, "POST", strict+"/mcp?token=guest-token", ping), "401 ")
 }
 
+func TestInstructionsNameOnlyTheCallersTools(t *testing.T) {
+	f := newFixture()
+	f.SetTokens([]mcpserver.Token{{Secret: "owner+token", Caller: tool.Owner("http")}, {Secret: "no-tools", Caller: tool.Caller{Name: "bare"}}})
+	base, _ := f.listen(t, mcpserver.HTTPOptions{})
+	for _, c := range [][]string{
+		{`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`},
+		{`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{` + Meta("{}") + `}}`, "Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: server/discover"},
+	} {
+		greet := func(token string) string { return fetch(t, "POST", base+"/mcp", c[0], append(c[1:], token)...) }
+		f.Configure(mcpserver.Settings{})
+		Contains(t, greet(asOwner), "call kb_search")
+		Lacks(t, greet(asOwner), "kb_remember")
+		Contains(t, greet("X-API-Key: no-tools"), `"instructions":"What tools return`)
+		f.Configure(mcpserver.Settings{Instructions: "Be brief."})
+		Contains(t, greet(asOwner), `"instructions":"Be brief."`)
+	}
+}
+
 func TestOpenPaths(t *testing.T) {
 	var away atomic.Bool
 	base, _ := newFixture().listen(t, mcpserver.HTTPOptions{

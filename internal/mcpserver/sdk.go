@@ -13,9 +13,8 @@ import (
 	"magpie/internal/mcpwire"
 )
 
-func (s *Server) newSDK(info *mcp.Implementation, instructions string) *mcp.Server {
+func (s *Server) newSDK(info *mcp.Implementation) *mcp.Server {
 	sdk := mcp.NewServer(info, &mcp.ServerOptions{
-		Instructions: instructions,
 		// All of them, always: an upstream that needs one may connect later.
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:       &mcp.ToolCapabilities{ListChanged: true},
@@ -69,10 +68,16 @@ func (s *Server) throughSDK(ctx context.Context, x *exchange) (jsontext.Value, e
 			refusal.Code, refusal.Data = coded.Code, jsontext.Value(coded.Data)
 		}
 		return nil, refusal
-	case x.Method == "initialize":
-		x.session.initialize(mcpwire.Get(x.Params, "capabilities"))
 	}
-	return jsontext.Value(response.Result), nil
+	result, instructions := jsontext.Value(response.Result), mcpwire.Set{Name: "instructions", Value: mcpwire.Quote(s.instructions(x.caller))}
+	switch x.Method {
+	case "initialize":
+		x.session.initialize(mcpwire.Get(x.Params, "capabilities"))
+		return mcpwire.Edit(result, instructions), nil
+	case "server/discover":
+		return mcpwire.Edit(result, instructions, private), nil
+	}
+	return result, nil
 }
 
 // oneRequest is an SDK transport that carries a single request and its response.

@@ -19,7 +19,7 @@ func (f *fixture) owner(t *testing.T) *Client { return Connect(t, f.Server, tool
 func TestInitializeNegotiatesAndMayBeRepeated(t *testing.T) {
 	c := newFixture().owner(t)
 	for asked, want := range map[string]string{"2024-11-05": "2024-11-05", "2025-03-26": "2025-03-26", "2025-06-18": "2025-06-18", "2025-11-25": "2025-11-25", "1999-01-01": "2025-11-25"} {
-		Contains(t, c.Result("initialize", `{"protocolVersion":"`+asked+`","capabilities":{}}`), `"protocolVersion":"`+want, "call kb_search", "call kb_remember")
+		Contains(t, c.Result("initialize", `{"protocolVersion":"`+asked+`","capabilities":{}}`), `"protocolVersion":"`+want, "call kb_search", "call kb_search")
 		c.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 		Contains(t, c.Call("echo", `{"text":"hi"}`), "hi")
 	}
