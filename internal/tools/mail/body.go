@@ -20,8 +20,8 @@ import (
 
 const (
 	maxParts = 1000
-	// maxMultiparts bounds nesting: where the parts are not closed, each level doubles enmime's time.
-	maxMultiparts = 14
+	// maxDepth bounds nesting, since each level reads all that it holds once more.
+	maxDepth = 20
 	// undecoded disguises text types from enmime, which would guess their encoding and convert
 	// even attachments. This way it undoes only the transfer encoding.
 	undecoded = "undecoded-"
@@ -48,16 +48,16 @@ type attachment struct {
 // bodyReader walks the parts of one mail.
 type bodyReader struct {
 	body
-	decoder    text.Decoder
-	encoding   string // overrides what the parts say of themselves
-	names      map[string]bool
-	multiparts int
+	decoder  text.Decoder
+	encoding string // overrides what the parts say of themselves
+	names    map[string]bool
 }
 
 func readBody(raw []byte, decoder text.Decoder, encoding string) (body, error) {
 	r := bodyReader{decoder: decoder, encoding: encoding, names: map[string]bool{}}
 	root, err := enmime.NewParser(
 		enmime.MaxMIMEParts(maxParts),
+		enmime.MaxMIMEDepth(maxDepth),
 		enmime.SkipMalformedParts(true),
 		enmime.MultipartWOBoundaryAsSinglePart(true),
 		// Part of a text is worth having, unlike part of a file.
@@ -84,11 +84,6 @@ func (r *bodyReader) mediaType(value string) (kind string, params map[string]str
 	for _, key := range []string{"name", "filename"} {
 		if labelled && !utf8.ValidString(params[key]) {
 			params[key], _ = r.decoder.Decode([]byte(params[key]), label) // failing that, the part gets a stock name
-		}
-	}
-	if params["boundary"] != "" {
-		if r.multiparts++; r.multiparts > maxMultiparts {
-			return "", nil, nil, fmt.Errorf("the mail has over %d multipart sections", maxMultiparts)
 		}
 	}
 	if strings.HasPrefix(kind, "text/") {
@@ -128,11 +123,6 @@ func (r *bodyReader) walk(part *enmime.Part, wanted bool) string {
 	}
 	if part.Boundary != "" && len(part.Content) == 0 {
 		r.warn("the mail announces parts that it does not hold; a mail program may show more")
-	}
-	if part.ContentType == "" { // then enmime does not read the disposition
-		var params map[string]string
-		part.Disposition, params, _, _ = r.mediaType(part.Header.Get("Content-Disposition"))
-		part.FileName = params["filename"]
 	}
 	if !isText(part) {
 		r.attach(part)

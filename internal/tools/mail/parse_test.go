@@ -3,6 +3,7 @@ package mail
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -106,7 +107,15 @@ func TestNestingIsBounded(t *testing.T) {
 	for level := range 900 {
 		fmt.Fprintf(&mail, "Content-Type: multipart/mixed; boundary=b%[1]d.\r\n\r\n--b%[1]d.\r\n", level)
 	}
-	contains(t, digest(mail.String()+"\r\ndeep", ""), "over 14 multipart sections")
+	contains(t, digest(mail.String()+"\r\ndeep", ""), "deep|", "nested deeper than 20 levels")
+}
+
+func TestADigestOfManyMailsIsReadWhole(t *testing.T) {
+	post := multipart("alternative", "|post", "Content-Type: text/html||post")
+	got := digest(strings.ReplaceAll(multipart("mixed", slices.Repeat([]string{post}, 40)...), "|", "\r\n"), "")
+	if want := "||post" + strings.Repeat("\n\npost", 39); got != want {
+		t.Errorf("got %q", got)
+	}
 }
 
 func FuzzMail(f *testing.F) {
