@@ -15,6 +15,7 @@ type docxParagraph struct {
 	list    string // the numbering that it takes part in
 	level   int
 	text    []byte
+	look    docxLook // of the end of text
 }
 
 // set takes a paragraph property, and ignores other elements.
@@ -45,8 +46,12 @@ type docxReader struct {
 	paragraphs []docxParagraph
 	rows       [][]string
 	blocks     [][]string // the lines of the body, and of each open cell
-	covered    int        // the further columns that the open cell spans
-	skipDepth  int        // the depth of the element being skipped, or 0
+	covered    []int      // the further columns that each open cell spans
+	look       docxLook   // of the open run
+	formula    docxFormula
+	notes      docxNotes
+	noteLabel  string // owed to the next paragraph that has text
+	skipDepth  int    // the depth of the element being skipped, or 0
 	size       int
 }
 
@@ -60,11 +65,11 @@ func readDOCX(ctx context.Context, file officeFile, main string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	r := docxReader{styles: styles, lists: lists, blocks: make([][]string, 1)}
+	r := docxReader{styles: styles, lists: lists, notes: docxNotes{}, blocks: make([][]string, 1)}
 	for _, part := range []string{main, "word/footnotes.xml", "word/endnotes.xml"} {
 		err := file.scan(ctx, part, func(open []string, token xml.Token) error {
 			r.take(open, token)
-			return checkProgress(ctx, r.size)
+			return checkProgress(ctx, r.size+len(r.formula.tex))
 		})
 		if err != nil {
 			return "", err
@@ -107,7 +112,11 @@ func (r *docxReader) take(open []string, token xml.Token) {
 	case xml.EndElement:
 		r.end(token.Name.Local)
 	case xml.CharData:
-		if within(open, "r", "t") {
+		switch {
+		case !within(open, "r", "t"):
+		case len(r.formula.open) > 0:
+			r.formula.tex = append(r.formula.tex, token...)
+		default:
 			r.write(string(token))
 		}
 	}
@@ -115,16 +124,36 @@ func (r *docxReader) take(open []string, token xml.Token) {
 
 func (r *docxReader) start(open []string, element xml.StartElement) {
 	switch name := element.Name.Local; {
-	case slices.Contains([]string{"del", "moveFrom", "pPrChange", "Fallback", "rt"}, name):
-		r.skipDepth = len(open) // withdrawn text, a second copy for old programs, or a pronunciation
+	case slices.Contains([]string{"del", "moveFrom", "pPrChange", "rPrChange", "tcPrChange", "trPrChange", "Fallback", "rt"}, name):
+		r.skipDepth = len(open) // withdrawn text or format, a second copy for old programs, or a pronunciation
+	case name == "oMath", len(r.formula.open) > 0:
+		r.formula.start(open, element)
+	case name == "r":
+		r.look = docxLook{}
+	case within(open, "r", "rPr", name):
+		r.look.set(element)
+	case name == "footnoteReference", name == "endnoteReference":
+		r.write(r.notes.mark(element))
+	case (name == "footnote" || name == "endnote") && len(open) == 2:
+		r.noteLabel = ""
+		if kind := xmlAttr(element, "type"); kind == "" || kind == "normal" { // else the rule above the notes
+			r.noteLabel = r.notes.mark(element) + ": "
+		}
 	case name == "p":
 		r.paragraphs = append(r.paragraphs, docxParagraph{})
 	case name == "tr":
 		r.rows = append(r.rows, nil)
-	case name == "tc", name == "tbl":
+	case name == "tbl":
 		r.blocks = append(r.blocks, nil)
+	case name == "tc":
+		r.blocks, r.covered = append(r.blocks, nil), append(r.covered, 0)
+	case within(open, "tr", "trPr", "gridBefore"):
+		r.rows[len(r.rows)-1] = make([]string, smallNumber(xmlAttr(element, "val"), 64))
+		r.size += len(r.rows[len(r.rows)-1])
 	case within(open, "tc", "tcPr", "gridSpan"):
-		r.covered = max(0, smallNumber(xmlAttr(element, "val"), 64)-1)
+		r.covered[len(r.covered)-1] = max(0, smallNumber(xmlAttr(element, "val"), 64)-1)
+	case within(open, "r", "sym"):
+		r.write(docxSymbol(element))
 	case within(open, "r", "tab"):
 		r.write("\t")
 	case within(open, "r", "br"), within(open, "r", "cr"):
@@ -138,20 +167,29 @@ func (r *docxReader) start(open []string, element xml.StartElement) {
 
 func (r *docxReader) write(text string) {
 	if n := len(r.paragraphs); n > 0 {
-		r.paragraphs[n-1].text = append(r.paragraphs[n-1].text, text...)
+		r.paragraphs[n-1].write(text, r.look)
 		r.size += len(text)
 	}
 }
 
 func (r *docxReader) end(name string) {
+	if len(r.formula.open) > 0 {
+		if r.formula.end() {
+			r.look = docxLook{}
+			r.write("$" + strings.TrimSpace(string(r.formula.tex)) + "$")
+			r.formula.tex = nil
+		}
+		return
+	}
 	switch name {
 	case "p":
 		r.addLine(r.render(pop(&r.paragraphs)))
 	case "tc":
+		covered := pop(&r.covered)
 		if cell := strings.Join(pop(&r.blocks), " "); len(r.rows) > 0 {
 			row := &r.rows[len(r.rows)-1]
-			*row = append(append(*row, cell), make([]string, r.covered)...)
-			r.size, r.covered = r.size+1+r.covered, 0
+			*row = append(append(*row, cell), make([]string, covered)...)
+			r.size += 1 + covered
 		}
 	case "tr":
 		r.addLine(tableRow(pop(&r.rows)))
@@ -182,10 +220,13 @@ func (r *docxReader) render(p docxParagraph) string {
 	}
 	label := r.lists.next(p.list, p.level)
 	r.size += len(label)
+	p.write("", docxLook{}) // ends what is struck out
 	text := strings.TrimSpace(string(p.text))
 	switch {
 	case text == "":
 		return ""
+	case r.noteLabel != "":
+		label, r.noteLabel = r.noteLabel+label, ""
 	case p.heading > 0 && len(r.blocks) == 1:
 		return strings.Repeat("#", min(p.heading, 6)) + " " + label + text
 	}

@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"cmp"
 	"context"
 	"encoding/xml"
 	"strconv"
@@ -20,14 +21,17 @@ type docxLists struct {
 
 // listKind defines the levels of a list. All lists of one kind count on from each other.
 type listKind [listLevels]struct {
-	format, pattern string
-	start, current  int
-	begun           bool
+	listLabel
+	start, current int
+	begun          bool
 }
+
+type listLabel struct{ format, pattern string }
 
 type listUse struct {
 	kind     string
-	restarts map[int]int // by level: the number with which this list starts afresh
+	restarts map[int]int           // by level: the number with which this list starts afresh
+	labels   [listLevels]listLabel // those that replace its kind's
 }
 
 func readLists(ctx context.Context, file officeFile) (*docxLists, error) {
@@ -51,6 +55,10 @@ func readLists(ctx context.Context, file officeFile) (*docxLists, error) {
 			kind[level].format = value
 		case within(open, "abstractNum", "lvl", "lvlText"):
 			kind[level].pattern, _ = text.Cut(value, 50)
+		case within(open, "lvlOverride", "lvl", "numFmt"):
+			use.labels[level].format = value
+		case within(open, "lvlOverride", "lvl", "lvlText"):
+			use.labels[level].pattern, _ = text.Cut(value, 50)
 		case within(open, "num", "abstractNumId"):
 			use.kind = value
 		case within(open, "lvlOverride", "startOverride"):
@@ -81,12 +89,13 @@ func (l *docxLists) next(list string, level int) string {
 		kind[level].current = start
 		delete(use.restarts, level)
 	}
-	if kind[level].format == "bullet" {
+	own := cmp.Or(use.labels[level], kind[level].listLabel)
+	if own.format == "bullet" {
 		return "- "
 	}
-	label := kind[level].pattern
+	label := own.pattern
 	for i, counter := range kind[:level+1] {
-		label = strings.ReplaceAll(label, "%"+strconv.Itoa(i+1), numeral(counter.current, counter.format))
+		label = strings.ReplaceAll(label, "%"+strconv.Itoa(i+1), numeral(counter.current, cmp.Or(use.labels[i].format, counter.format)))
 	}
 	return strings.TrimLeft(label+" ", " ")
 }

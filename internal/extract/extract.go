@@ -48,7 +48,7 @@ const (
 	htmlFormat
 	pdfFormat
 	officeFormat
-	oldOfficeFormat
+	otherOfficeFormat
 )
 
 // Read returns the title and text of a source. What has no known format is read as plain text.
@@ -64,7 +64,7 @@ func Read(ctx context.Context, decoder text.Decoder, source Source) (Document, e
 		return readPDF(ctx, source.Data)
 	case officeFormat:
 		return readOffice(ctx, source.Data)
-	case oldOfficeFormat:
+	case otherOfficeFormat:
 		return Document{}, tool.Errorf(tool.Unreadable,
 			"this Office file has a password or is in an old format (.doc, .xls, .ppt, .wps); save it as .docx, .xlsx or PDF without a password")
 	case htmlFormat:
@@ -77,7 +77,7 @@ func Read(ctx context.Context, decoder text.Decoder, source Source) (Document, e
 // Supported reports whether a file's name promises text that is worth learning.
 func Supported(name string) bool {
 	format := formatOfName(name)
-	return format != unknownFormat && format != oldOfficeFormat
+	return format != unknownFormat && format != otherOfficeFormat
 }
 
 // IsDocument reports whether a file's name is that of a PDF or Office file, whose bytes are not text.
@@ -91,7 +91,7 @@ func formatOf(source Source, mediaType string) format {
 	case bytes.HasPrefix(source.Data, []byte("PK\x03\x04")):
 		return officeFormat
 	case bytes.HasPrefix(source.Data, []byte("\xD0\xCF\x11\xE0")):
-		return oldOfficeFormat
+		return otherOfficeFormat
 	case mediaType == "text/html", mediaType == "application/xhtml+xml":
 		return htmlFormat
 	case mediaType == "text/markdown":
@@ -100,7 +100,7 @@ func formatOf(source Source, mediaType string) format {
 		return pdfFormat
 	case strings.HasPrefix(mediaType, "application/vnd.openxmlformats-officedocument."):
 		return officeFormat
-	case formatOfName(source.Name) == oldOfficeFormat:
+	case formatOfName(source.Name) == otherOfficeFormat:
 		return plainFormat // many sites export text under the name .xls
 	}
 	return formatOfName(source.Name)
@@ -119,8 +119,8 @@ func formatOfName(name string) format {
 		return pdfFormat
 	case ".docx", ".docm", ".xlsx", ".xlsm":
 		return officeFormat
-	case ".doc", ".xls", ".ppt", ".wps":
-		return oldOfficeFormat
+	case ".doc", ".xls", ".xlsb", ".ppt", ".pptx", ".wps", ".et", ".dps", ".odt", ".ods", ".odp", ".ofd":
+		return otherOfficeFormat
 	}
 	return unknownFormat
 }

@@ -103,6 +103,85 @@ func TestDOCXStructure(t *testing.T) {
 	}
 }
 
+func TestDOCXKeepsWhatFormattingMeans(t *testing.T) {
+	run := func(look, text string) string { return "<w:r><w:rPr>" + look + "</w:rPr><w:t>" + text + "</w:t></w:r>" }
+	math := func(name string, content ...string) string {
+		return "<m:" + name + ">" + strings.Join(content, "") + "</m:" + name + ">"
+	}
+	leaf := func(name, text string) string { return math(name, math("r", math("t", text))) }
+	const raised, struck = `<w:vertAlign w:val="superscript"/>`, "<w:strike/>"
+	for content, want := range map[string]string{
+		run("", "10") + run(raised, "-") + run(raised, "3") + run("", " 1") + run(raised, "st"):                                                   "10^-3 1st",
+		run(struck, "10") + run(struck, "0") + run(`<w:strike w:val="0"/>`, "80") + run(struck, "元"):                                              "~~100~~80~~元~~",
+		run("<w:vanish/>", "a") + run("<w:rPrChange><w:rPr><w:vanish/></w:rPr></w:rPrChange>", "b"):                                               "b",
+		`<w:r><w:sym w:font="Wingdings 2" w:char="0052"/><w:t>5</w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t><w:sym w:char="1"/></w:r>`: "☑5μg\uFFFD",
+		math("oMath", math("f", leaf("num", "a+b"), math("den", math("rad", math("deg"), leaf("e", "c"))))) + run("", "."):                        `$\frac{a+b}{\sqrt{c}}$.`,
+		math("oMath", math("sSup", math("e", math("d", leaf("e", "x+1"))), leaf("sup", "2"))):                                                     "$(x+1)^{2}$",
+		math("oMath", math("nary", `<m:naryPr><m:chr m:val="∑"/></m:naryPr>`, leaf("sub", "i"), math("sup"), leaf("e", "x"))):                     "$∑_{i} x$",
+		math("oMath", math("d", `<m:dPr><m:begChr m:val="["/><m:sepChr m:val=","/></m:dPr>`, leaf("e", "0"), leaf("e", "1"))):                     "$[0,1)$",
+	} {
+		if got := mustRead(t, Source{Data: extracttest.DOCX("<w:p>" + content + "</w:p>")}).Text; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDOCXNotesAreTiedToTheirPlaces(t *testing.T) {
+	p := extracttest.Paragraph
+	doc := mustRead(t, Source{Data: extracttest.DOCX(
+		`<w:p><w:r><w:t>a</w:t><w:footnoteReference w:id="7"/><w:t>b</w:t><w:endnoteReference w:id="7"/></w:r></w:p>`,
+		"word/footnotes.xml", `<w:footnotes><w:footnote w:type="separator" w:id="0"><w:p/></w:footnote><w:footnote w:id="7">`+p("", " foot")+p("", "more")+"</w:footnote></w:footnotes>",
+		"word/endnotes.xml", `<w:endnotes><w:endnote w:id="7">`+p("", "end")+"</w:endnote></w:endnotes>")})
+	if want := "a[^1]b[^2]\n\n[^1]: foot\n\nmore\n\n[^2]: end"; doc.Text != want {
+		t.Errorf("got %q", doc.Text)
+	}
+}
+
+func TestDOCXCellsStayInTheirColumns(t *testing.T) {
+	cell := func(content string) string { return "<w:tc>" + content + "</w:tc>" }
+	p := extracttest.Paragraph
+	inner := "<w:tbl><w:tr>" + cell(p("", "a")) + "</w:tr></w:tbl>"
+	doc := mustRead(t, Source{Data: extracttest.DOCX("<w:tbl><w:tr>" + cell(`<w:tcPr><w:gridSpan w:val="2"/></w:tcPr>`+inner) + cell(p("", "b")) +
+		`</w:tr><w:tr><w:trPr><w:gridBefore w:val="2"/></w:trPr>` + cell(p("", "c")) + "</w:tr></w:tbl>")})
+	if doc.Text != "a\t\tb\n\t\tc" {
+		t.Errorf("got %q", doc.Text)
+	}
+}
+
+func TestDOCXListWithItsOwnLabels(t *testing.T) {
+	doc := mustRead(t, Source{Data: extracttest.DOCX(extracttest.Paragraph(`<w:numPr><w:numId w:val="1"/></w:numPr>`, "a"), "word/numbering.xml",
+		`<numbering><abstractNum abstractNumId="0"><lvl><start val="1"/><numFmt val="bullet"/></lvl></abstractNum><num numId="1"><abstractNumId val="0"/>`+
+			`<lvlOverride><lvl><numFmt val="chineseCounting"/><lvlText val="%1、"/></lvl></lvlOverride></num></numbering>`)})
+	if doc.Text != "一、 a" {
+		t.Errorf("got %q", doc.Text)
+	}
+}
+
+func TestPDFFormsGiveWhatWasFilledIn(t *testing.T) {
+	const form = `%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[4 0 R 5 0 R 6 0 R 7 0 R]>>>> endobj
+2 0 obj <</Type/Pages/Count 1/Kids[3 0 R]>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Annots[4 0 R 5 0 R 6 0 R 7 0 R]>> endobj
+4 0 obj <</Subtype/Widget/Rect[0 0 9 9]/FT/Tx/T(f1)/TU(Name)/V<FEFF5F204E09>>> endobj
+5 0 obj <</Subtype/Widget/Rect[0 0 9 9]/FT/Tx/T(Blank)>> endobj
+6 0 obj <</Subtype/Widget/Rect[0 0 9 9]/FT/Btn/T(Agreed)/V/Yes/AS/Yes/AP<</N<</Yes 8 0 R>>>>>> endobj
+7 0 obj <</Subtype/Widget/Rect[0 0 9 9]/FT/Btn/T(Refused)/V/Off/AS/Off/AP<</N<</Yes 8 0 R>>>>>> endobj
+8 0 obj <</Length 0>> stream
+endstream endobj
+trailer <</Root 1 0 R>>`
+	if got := mustRead(t, Source{Data: []byte(form)}).Text; got != "Name: 张三\nAgreed: ☑" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSlidesAndOpenDocumentsAreNotTakenForText(t *testing.T) {
+	for _, name := range []string{"a.pptx", "a.ODT", "a.ods", "a.et"} {
+		if !IsDocument(name) || Supported(name) {
+			t.Error(name)
+		}
+	}
+}
+
 func workbook(t testing.TB) []byte {
 	t.Helper()
 	book := excelize.NewFile()
@@ -131,10 +210,12 @@ func TestXLSXShowsValuesAsExcelDoes(t *testing.T) {
 }
 
 func TestXLSXWarnsOfFormulasNeverCalculated(t *testing.T) {
-	sheet := `<worksheet><sheetData><row><c><f>1+1</f><v/></c><c><f>1</f><v>1</v></c><c t="str"><f>""</f><v/></c></row></sheetData></worksheet>`
-	file, _ := openOffice(extracttest.Zip("xl/worksheets/sheet1.xml", sheet))
-	if unsaved, err := checkWorkbook(t.Context(), file); unsaved != 1 {
-		t.Error(unsaved, err)
+	sheet := `<worksheet><sheetData><row><c><f>1+1</f><v/></c><c><f>1</f><v>1</v></c><c><f>2+2</f><v>0</v></c><c><v>0</v></c><c t="str"><f>""</f><v/></c></row></sheetData></worksheet>`
+	for calculation, want := range map[string]int{`<calcPr/>`: 1, `<calcPr fullCalcOnLoad="1"/>`: 2} {
+		file, _ := openOffice(extracttest.Zip("xl/worksheets/sheet1.xml", sheet, "xl/workbook.xml", "<workbook>"+calculation+"</workbook>"))
+		if unsaved, err := checkWorkbook(t.Context(), file); unsaved != want {
+			t.Error(calculation, unsaved, err)
+		}
 	}
 }
 

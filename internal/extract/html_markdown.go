@@ -266,10 +266,14 @@ func (w *markdownWriter) span(n *html.Node) {
 // superscript keeps 10³ from reading as 103.
 func (w *markdownWriter) superscript(n *html.Node) {
 	first := findNode(n, func(n *html.Node) bool { return textSize(n) > 0 })
-	if first != nil && w.wants(first) {
-		if r, _ := utf8.DecodeRuneInString(first.Data); strings.ContainsRune("0123456789+-−", r) || len(first.Data) == 1 && unicode.IsLetter(r) {
-			w.write("^")
-		}
+	if first != nil && w.wants(first) && isExponent(first.Data) {
+		w.write("^")
 	}
 	w.children(n)
+}
+
+// isExponent tells raised text that would merge with a number from the likes of ® and the "st" of 1st.
+func isExponent(text string) bool {
+	r, _ := utf8.DecodeRuneInString(text)
+	return strings.ContainsRune("0123456789+-−", r) || len(text) == 1 && unicode.IsLetter(r)
 }

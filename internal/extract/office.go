@@ -38,7 +38,7 @@ func readOffice(ctx context.Context, data []byte) (doc Document, err error) {
 		doc, err = readXLSX(ctx, file, data)
 		err = damaged("XLSX", err)
 	default:
-		err = tool.Errorf(tool.Unreadable, "this archive is not a DOCX or XLSX document; unpack it, or export it as PDF")
+		err = tool.Errorf(tool.Unreadable, "this is not a DOCX or XLSX document; export slides and other documents as PDF, and unpack an archive")
 	}
 	if err != nil {
 		return Document{}, err

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/webassembly"
@@ -110,14 +111,23 @@ func pdfDocument(ctx context.Context, engine pdfium.Pdfium, data []byte) (Docume
 	if err != nil {
 		return Document{}, err
 	}
+	form, err := engine.FPDF_GetFormType(&requests.FPDF_GetFormType{Document: file.Document})
+	if err != nil {
+		return Document{}, err
+	}
 	var texts []string
 	size := 0
 	for i := range pages.PageCount {
-		raw, err := pdfPageText(engine, requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}})
+		at := requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}
+		raw, err := pdfPageText(engine, at)
+		var filled string
+		if err == nil && form.FormType != enums.FPDF_FORMTYPE_NONE {
+			filled, err = pdfFormText(engine, at)
+		}
 		if err != nil {
 			return Document{}, fmt.Errorf("page %d: %w", i+1, err)
 		}
-		if page := rejoinLines(raw); page != "" {
+		if page := strings.TrimSpace(rejoinLines(raw) + filled); page != "" {
 			texts, size = append(texts, page), size+len(page)
 		}
 		if err := checkProgress(ctx, size); err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -18,7 +19,7 @@ func readXLSX(ctx context.Context, file officeFile, data []byte) (doc Document, 
 		return doc, err
 	}
 	if unsaved > 0 {
-		doc.Warning = fmt.Sprintf("%d formulas have no saved result and show as empty; open the file in Excel or WPS and save it", unsaved)
+		doc.Warning = fmt.Sprintf("%d formulas have no saved result and show as empty or 0; open the file in Excel or WPS and save it", unsaved)
 	}
 	var out strings.Builder
 	err = writeWorkbook(ctx, &out, data)
@@ -29,7 +30,8 @@ func readXLSX(ctx context.Context, file officeFile, data []byte) (doc Document, 
 // checkWorkbook finds what excelize passes over in silence: bad checksums, broken sheets, and
 // formulas that were never calculated, as scripts write them.
 func checkWorkbook(ctx context.Context, file officeFile) (unsaved int, err error) {
-	var isString, lacksResult bool
+	var isString, lacksResult, recalculates bool
+	zeros := 0
 	visit := func(open []string, token xml.Token) error {
 		switch token := token.(type) {
 		case xml.StartElement:
@@ -37,9 +39,15 @@ func checkWorkbook(ctx context.Context, file officeFile) (unsaved int, err error
 				isString, lacksResult = xmlAttr(token, "t") == "str", false
 			} else if within(open, "c", "f") {
 				lacksResult = !isString // the empty string is a result
+			} else if within(open, "workbook", "calcPr") {
+				recalculates, _ = strconv.ParseBool(xmlAttr(token, "fullCalcOnLoad"))
 			}
 		case xml.CharData:
-			lacksResult = lacksResult && !within(open, "c", "v")
+			if lacksResult && within(open, "c", "v") {
+				if lacksResult = false; string(token) == "0" {
+					zeros++
+				}
+			}
 		case xml.EndElement:
 			if token.Name.Local == "c" && lacksResult {
 				unsaved++
@@ -53,6 +61,9 @@ func checkWorkbook(ctx context.Context, file officeFile) (unsaved int, err error
 				return 0, err
 			}
 		}
+	}
+	if recalculates { // XlsxWriter, and so pandas, saves 0 for every formula and leaves the sum to Excel
+		unsaved += zeros
 	}
 	return unsaved, nil
 }
