@@ -130,6 +130,8 @@ func Lookup(label string) (encoding.Encoding, error) {
 		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), nil
 	case "utf-32be":
 		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), nil
+	case "hz-gb-2312":
+		return simplifiedchinese.HZGB2312, nil
 	case "utf-8-sig":
 		name = "utf-8"
 	case "utf-16-le", "utf-16-be", "latin-1":
@@ -145,7 +147,7 @@ func Lookup(label string) (encoding.Encoding, error) {
 		name = "euc-kr"
 	}
 	enc, err := htmlindex.Get(name)
-	if err != nil {
+	if err != nil || enc == encoding.Replacement { // which stands for those that browsers refuse
 		return nil, tool.Errorf(tool.Invalid, "unknown encoding %.40q; try utf-8, gb18030, big5, shift_jis or utf-16le", label)
 	}
 	if enc == simplifiedchinese.GBK {

@@ -3,9 +3,11 @@ package mail
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"mime"
 	"path"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -22,9 +24,16 @@ const (
 	maxParts = 1000
 	// maxDepth bounds nesting, since each level reads all that it holds once more.
 	maxDepth = 20
+	// stubBytes is the size under which a plain text may only stand in for the HTML.
+	stubBytes = 500
 	// undecoded disguises text types from enmime, which would guess their encoding and convert
 	// even attachments. This way it undoes only the transfer encoding.
 	undecoded = "undecoded-"
+)
+
+var (
+	encodedWords     = regexp.MustCompile(`=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)+`)
+	missingSemicolon = regexp.MustCompile(`^([\w/.+-]+)\s+(\w+=)`) // scripts write "text/html charset=utf-8"
 )
 
 // body is what a mail says and carries.
@@ -73,7 +82,11 @@ func readBody(raw []byte, decoder text.Decoder, encoding string) (body, error) {
 
 // mediaType parses a Content-Type or a Content-Disposition.
 func (r *bodyReader) mediaType(value string) (kind string, params map[string]string, invalid []string, err error) {
-	value = decodeOrMark(r.decoder, value)
+	// enmime decodes encoded words one by one, which breaks a character that is cut between two.
+	value = encodedWords.ReplaceAllStringFunc(decodeOrMark(r.decoder, value), func(words string) string {
+		return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(header{decoder: r.decoder}.decodeWords(words))) + "?="
+	})
+	value = missingSemicolon.ReplaceAllString(value, "$1; $2")
 	// Go drops an RFC 2231 name (name*=gbk''%C4%E3) unless it claims UTF-8, but then hands over any bytes.
 	before, rest, _ := strings.Cut(value, "*=")
 	label, rest, labelled := strings.Cut(rest, "'")
@@ -111,11 +124,13 @@ func (r *bodyReader) walk(part *enmime.Part, wanted bool) string {
 		}
 	}
 	kind := typeOf(part)
+	if part.FirstChild != nil && kind == "multipart/alternative" {
+		return r.choose(part, wanted)
+	}
 	if part.FirstChild != nil {
 		var texts []string
 		for child := part.FirstChild; child != nil; child = child.NextSibling {
-			// Alternatives come plainest first, and the first that says anything is taken.
-			if said := r.walk(child, wanted && (kind != "multipart/alternative" || texts == nil)); said != "" {
+			if said := r.walk(child, wanted); said != "" {
 				texts = append(texts, said)
 			}
 		}
@@ -136,6 +151,20 @@ func (r *bodyReader) walk(part *enmime.Part, wanted bool) string {
 		r.warn("%v", err)
 	}
 	return strings.TrimSpace(strings.ReplaceAll(said, "\r\n", "\n"))
+}
+
+// choose takes the first alternative, which is the plainest, unless it is short and a later one
+// says far more: many mails put only "view this in a browser" there.
+func (r *bodyReader) choose(part *enmime.Part, wanted bool) (chosen string) {
+	for child := part.FirstChild; child != nil; child = child.NextSibling {
+		links := len(r.links)
+		if said := r.walk(child, wanted && len(chosen) < stubBytes); len(said) > 2*len(chosen) {
+			chosen = said
+		} else {
+			r.links = r.links[:links]
+		}
+	}
+	return chosen
 }
 
 func (r *bodyReader) partText(part *enmime.Part) (string, error) {
