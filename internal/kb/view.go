@@ -91,7 +91,7 @@ func (v *view) loadSegments(ctx context.Context) error {
 	err := v.db.EachSegment(ctx, func(number, last int64, head []byte) (err error) {
 		segment := v.index.Stored(number)
 		if segment == nil {
-			segment, err = index.Load(number, head)
+			segment, err = index.Load(number, last, head)
 		}
 		segments, through = append(segments, segment), last
 		return err

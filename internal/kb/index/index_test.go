@@ -40,7 +40,7 @@ func build(t testing.TB, entries []Entry, runs ...int) (*Index, *shelf) {
 			open.Add(e)
 		}
 		head, rows := open.Encode()
-		segment, err := Load(int64(i+1), head)
+		segment, err := Load(int64(i+1), math.MaxInt64, head)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -143,12 +143,16 @@ func FuzzDamagedSegmentsFailCleanly(f *testing.F) {
 	}
 	head, rows := open.Encode()
 	f.Add(head, rows[0])
+	f.Add([]byte{1, 0xFF, 0xFF, 0x7F, 1, 0}, rows[0]) // an ID far beyond the segment's last
 	f.Fuzz(func(t *testing.T, head, row []byte) {
-		segment, err := Load(1, head)
+		segment, err := Load(1, 6, head)
 		if err == nil {
 			x := New((&shelf{rows: map[int64][][]byte{1: {row}}}).fetch)
 			x.Reset([]*Segment{segment})
 			_, err = x.Search(t.Context(), keyword.Parse("山水"), Filter{Any: []string{"a"}}, 2)
+			if ids, _ := x.Admitted(t.Context(), Filter{Any: []string{"a"}}); len(ids) > 1 {
+				t.Errorf("six IDs take %d words", len(ids))
+			}
 		}
 		if err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrStale) {
 			t.Error(err)

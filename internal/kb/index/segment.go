@@ -171,8 +171,8 @@ func (r *reader) next() uint64 {
 	return n
 }
 
-// Load returns the stored segment that has this number and head.
-func Load(number int64, head []byte) (*Segment, error) {
+// Load returns the stored segment that has this number and head, and no ID above through.
+func Load(number, through int64, head []byte) (*Segment, error) {
 	r := reader{data: head}
 	slots := r.next()
 	if slots > MaxEntries {
@@ -182,7 +182,7 @@ func Load(number int64, head []byte) (*Segment, error) {
 	var id int64
 	for range slots {
 		last := id
-		if id += int64(r.next()); id <= last {
+		if id += int64(r.next()); id <= last || id > through {
 			return nil, ErrDamaged
 		}
 		s.addSlot(id, int(r.next()), int64(r.next()))
