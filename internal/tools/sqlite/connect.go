@@ -181,6 +181,9 @@ func (db *session) explain(err error) error {
 		return tool.Errorf(tool.Unavailable, "%q: %s; check the disk and the permissions of the file and its folder", db.database, message)
 	case strings.HasPrefix(message, "no such table"), strings.HasPrefix(message, "no such column"):
 		return tool.Errorf(tool.Invalid, "%.500s; sqlite_list_tables and sqlite_describe show the names", message)
+	case strings.HasPrefix(message, "no such collation sequence"):
+		// A stand-in would search that program's indexes in the wrong order, and miss rows.
+		return tool.Errorf(tool.Invalid, "%.500s; only the program that made the database has it, so put NOT INDEXED after the table's name and COLLATE BINARY after a column that is compared or sorted", message)
 	}
 	return tool.Errorf(tool.Invalid, "%.500s", message)
 }

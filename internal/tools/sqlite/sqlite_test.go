@@ -236,3 +236,17 @@ func TestReadsWhatAnotherProgramIsWriting(t *testing.T) {
 	must(t, other.Exec("INSERT INTO users(name) VALUES ('committed'); BEGIN; INSERT INTO users(name) VALUES ('pending')"))
 	f.gives(on("SELECT name FROM users WHERE id > 1"), `[{"name":"committed"}]`)
 }
+
+func TestAnotherProgramsCollationNamesTheWayRound(t *testing.T) {
+	f := newFixture(t)
+	conn, err := sqlite3.OpenFlags(filepath.Join(f.dir, "shop.db"), sqlite3.OPEN_READWRITE)
+	must(t, err)
+	must(t, conn.CreateCollation("LOCALIZED", func(a, b []byte) int { return strings.Compare(string(b), string(a)) }))
+	must(t, conn.Exec(`CREATE TABLE people(name TEXT COLLATE LOCALIZED UNIQUE, age); INSERT INTO people VALUES ('a', 1), ('b', 2)`))
+	must(t, conn.Close())
+	if message := f.Fail(tool.Invalid, "sqlite_query", on("SELECT age FROM people WHERE name = 'a'")); !strings.Contains(message, "COLLATE BINARY") {
+		t.Error(message)
+	}
+	f.gives(on("SELECT age FROM people NOT INDEXED WHERE name COLLATE BINARY = 'a'"), `[{"age":1}]`)
+	f.gives(on("SELECT count(*) n FROM people NOT INDEXED"), `[{"n":2}]`)
+}
