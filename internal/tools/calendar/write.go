@@ -140,8 +140,10 @@ func (s *Service) editEvent(ctx context.Context, calendar string, t target, chan
 	switch {
 	case err != nil:
 		return "", err
-	case len(holders) == 0:
+	case len(holders) == 0 && len(warnings) > 0: // it may be in what could not be read
 		return "", missing.WithDetail(warnings)
+	case len(holders) == 0:
+		return "", missing
 	case len(holders) > 1:
 		return "", tool.Errorf(tool.Conflict, "this uid is in each of %q; choose one with calendar_name", holders)
 	}

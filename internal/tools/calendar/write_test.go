@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -137,7 +138,10 @@ func TestUpdateSeries(t *testing.T) {
 		contains(t, d.Fail(tool.Invalid, "calendar_update_event", with(in, args{"uid": "w"})), want)
 	}
 	d.Fail(tool.NotFound, "calendar_update_event", args{"uid": "w", "title": "x", "occurrence": "2026-03-09"})
-	d.Fail(tool.NotFound, "calendar_delete_event", args{"uid": "other"})
+	_, err := d.Run("calendar_delete_event", args{"uid": "other"})
+	if failure, ok := errors.AsType[*tool.Error](err); !ok || failure.Code != tool.NotFound || failure.Detail != nil {
+		t.Errorf("an unknown uid gave %#v", err)
+	}
 	d.put("b.ics", series)
 	contains(t, d.Fail(tool.Conflict, "calendar_delete_event", args{"uid": "w"}), "calendar_name")
 	if out := d.Call("calendar_delete_event", args{"uid": "w", "calendar_name": "b"}); out["deleted"] != 3.0 || d.get("b.ics") != ics() || d.get("a.ics") != series {

@@ -196,7 +196,7 @@ type fetchOut struct {
 	URL         string `json:"url"`
 	Status      int    `json:"status"`
 	ContentType string `json:"content_type"`
-	Title       string `json:"title,omitempty"`
+	Title       string `json:"title"`
 	WholePage   bool   `json:"whole_page,omitzero"`
 	Note        string `json:"note,omitempty"`
 	text.Position

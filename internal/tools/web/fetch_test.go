@@ -128,3 +128,9 @@ func TestLinksAreResolvedWhereThePageEndedUp(t *testing.T) {
 		t.Errorf("got %+v", out)
 	}
 }
+
+func TestAPageWithNoTitleStillHasTheField(t *testing.T) {
+	if out := fetchBox(t).Call("web_fetch", Reading{URL: serveAs(t, "text/html", "<p>a")}); out["title"] != "" {
+		t.Errorf("got %v", out)
+	}
+}
