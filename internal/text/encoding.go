@@ -30,8 +30,10 @@ func (e Encoding) Decode(data []byte) ([]byte, error) {
 		return data, e.refuseNUL(data)
 	}
 	// Only the wider UTFs have zero bytes in text, so most binary files need no decoding.
-	if !e.isWide() && e.refuseNUL(data) != nil {
-		return nil, e.notText()
+	if !e.isWide() {
+		if err := e.refuseNUL(data); err != nil {
+			return nil, err
+		}
 	}
 	decoded, _, err := transform.Bytes(e.newChecker(), data)
 	if err != nil {
@@ -83,7 +85,7 @@ func (e Encoding) notText() error {
 
 func (e Encoding) refuseNUL(decoded []byte) error {
 	if bytes.IndexByte(decoded, 0) >= 0 {
-		return e.notText()
+		return tool.Errorf(tool.Unreadable, "the content has zero bytes, so it is not text or is damaged; if it is UTF-16, give utf-16le as the encoding argument")
 	}
 	return nil
 }

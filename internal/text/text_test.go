@@ -111,3 +111,11 @@ func FuzzStreamsDecodeLikeWholes(f *testing.F) {
 		}
 	})
 }
+
+func TestZeroBytesAreNamedAsTheCause(t *testing.T) {
+	for _, data := range []string{"log\n\x00\x00more", "\x89PNG\x00"} {
+		if _, err := (Decoder{}).Decode([]byte(data), ""); err == nil || !strings.Contains(err.Error(), "zero bytes") {
+			t.Errorf("%q: %v", data, err)
+		}
+	}
+}
