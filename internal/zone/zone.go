@@ -9,12 +9,14 @@ import (
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
 
+	"golang.org/x/text/width"
+
 	"magpie/internal/tool"
 )
 
 // Parse reads an IANA name, an offset such as UTC+8, or a city such as 北京 or Tokyo.
 func Parse(name string) (*time.Location, error) {
-	name = strings.TrimSpace(strings.NewReplacer("＋", "+", "－", "-", "−", "-", "：", ":").Replace(name))
+	name = strings.TrimSpace(strings.ReplaceAll(width.Fold.String(name), "−", "-"))
 	for _, candidate := range spellings(name) {
 		if loc, err := time.LoadLocation(candidate); err == nil && name != "" {
 			return loc, nil
@@ -71,25 +73,26 @@ func spellings(name string) []string {
 	return all
 }
 
+// places takes EST as people mean it, with summer time. CST and IST are left out as ambiguous.
 const places = `Asia/Shanghai 北京,上海,中国,中国标准,东八区,广州,深圳,杭州,南京,成都,重庆,武汉,西安,天津,beijing,asia/beijing,china,china standard time
-Asia/Hong_Kong 香港
+Asia/Hong_Kong 香港,hkt
 Asia/Macau 澳门
 Asia/Taipei 台北,台湾
-Asia/Tokyo 东京,日本,大阪
-Asia/Seoul 首尔,韩国
-Asia/Singapore 新加坡
+Asia/Tokyo 东京,日本,大阪,jst
+Asia/Seoul 首尔,韩国,kst
+Asia/Singapore 新加坡,sgt
 Asia/Bangkok 曼谷,泰国
 Asia/Kuala_Lumpur 吉隆坡,马来西亚
 Asia/Kolkata 新德里,印度,孟买,india,delhi,new delhi,mumbai
 Asia/Dubai 迪拜
 Europe/London 伦敦,英国
 Europe/Paris 巴黎,法国
-Europe/Berlin 柏林,德国
+Europe/Berlin 柏林,德国,cest
 Europe/Rome 罗马,意大利
 Europe/Moscow 莫斯科
-America/New_York 纽约,华盛顿,美东,美国东部,washington,boston
+America/New_York 纽约,华盛顿,美东,美国东部,washington,boston,est,edt,et,eastern time
 America/Chicago 芝加哥
-America/Los_Angeles 洛杉矶,旧金山,西雅图,美西,美国西部,san francisco,seattle
+America/Los_Angeles 洛杉矶,旧金山,西雅图,美西,美国西部,san francisco,seattle,pst,pdt,pt,pacific time
 America/Toronto 多伦多
 America/Vancouver 温哥华
 Australia/Sydney 悉尼

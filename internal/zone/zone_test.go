@@ -23,3 +23,15 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func TestAbbreviationsFollowSummerTime(t *testing.T) {
+	for name, want := range map[string]string{"EST": "-04:00", "pst": "-07:00", "PDT": "-07:00", "ＪＳＴ": "+09:00"} {
+		loc, err := zone.Parse(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := time.Date(2027, 7, 2, 0, 0, 0, 0, loc).Format("-07:00"); got != want {
+			t.Errorf("%s in July: got %s, want %s", name, got, want)
+		}
+	}
+}

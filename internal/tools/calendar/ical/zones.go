@@ -48,16 +48,18 @@ func (z *zones) resolve(tzid string) resolvedZone {
 }
 
 func (z *zones) find(tzid string) resolvedZone {
-	if loc, err := time.LoadLocation(tzid); err == nil && tzid != "Local" {
-		return resolvedZone{loc: loc}
+	named, err := time.LoadLocation(tzid)
+	if err != nil || tzid == "Local" {
+		named = ics.WindowsTimezoneToIANA(tzid)
 	}
-	if loc := ics.WindowsTimezoneToIANA(tzid); loc != nil {
-		return resolvedZone{loc: loc}
-	}
-	if c, ok := z.defined[tzid]; ok {
+	// IANA's EST and GMT have no summer time, but those that calendars define by these names do.
+	if c, ok := z.defined[tzid]; ok && (named == nil || len(tzid) == len("EST")) {
 		if loc, err := z.file.readZone(tzid, c); err == nil {
 			return resolvedZone{loc: loc}
 		}
+	}
+	if named != nil {
+		return resolvedZone{loc: named}
 	}
 	// The rest of a prefixed name, such as /mozilla.org/20050126_1/America/New_York.
 	parts := strings.Split(tzid, "/")
