@@ -22,13 +22,14 @@ func Parse(name string) (*time.Location, error) {
 			return loc, nil
 		}
 	}
-	if loc, ok := parseOffset(name); ok {
+	if loc, ok := ParseOffset(name); ok {
 		return loc, nil
 	}
 	return nil, tool.Errorf(tool.Invalid, "unknown time zone %q; use a name such as Asia/Shanghai or an offset such as UTC+8", name)
 }
 
-func parseOffset(name string) (*time.Location, bool) {
+// ParseOffset reads a fixed offset, such as +0800, GMT+8 or 东八区.
+func ParseOffset(name string) (*time.Location, bool) {
 	for i, number := range strings.Fields("一 二 三 四 五 六 七 八 九 十 十一 十二") {
 		for side, sign := range map[string]string{"东": "+", "西": "-"} {
 			if hours := strconv.Itoa(i + 1); name == side+number+"区" || name == side+hours+"区" {

@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -32,8 +33,10 @@ const (
 )
 
 var (
-	encodedWords     = regexp.MustCompile(`=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)+`)
-	missingSemicolon = regexp.MustCompile(`^([\w/.+-]+)\s+(\w+=)`) // scripts write "text/html charset=utf-8"
+	encodedWords = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)+`)
+	})
+	missingSemicolon = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w/.+-]+)\s+(\w+=)`) }) // scripts write "text/html charset=utf-8"
 )
 
 // body is what a mail says and carries.
@@ -83,10 +86,10 @@ func readBody(raw []byte, decoder text.Decoder, encoding string) (body, error) {
 // mediaType parses a Content-Type or a Content-Disposition.
 func (r *bodyReader) mediaType(value string) (kind string, params map[string]string, invalid []string, err error) {
 	// enmime decodes encoded words one by one, which breaks a character that is cut between two.
-	value = encodedWords.ReplaceAllStringFunc(decodeOrMark(r.decoder, value), func(words string) string {
+	value = encodedWords().ReplaceAllStringFunc(decodeOrMark(r.decoder, value), func(words string) string {
 		return "=?utf-8?b?" + base64.StdEncoding.EncodeToString([]byte(header{decoder: r.decoder}.decodeWords(words))) + "?="
 	})
-	value = missingSemicolon.ReplaceAllString(value, "$1; $2")
+	value = missingSemicolon().ReplaceAllString(value, "$1; $2")
 	// Go drops an RFC 2231 name (name*=gbk''%C4%E3) unless it claims UTF-8, but then hands over any bytes.
 	before, rest, _ := strings.Cut(value, "*=")
 	label, rest, labelled := strings.Cut(rest, "'")

@@ -13,6 +13,7 @@ import (
 	"github.com/jhillyerd/enmime/v2"
 
 	"magpie/internal/text"
+	"magpie/internal/zone"
 )
 
 const maxHeaderBytes = 1 << 20
@@ -115,9 +116,26 @@ func (h header) people(name string) string {
 	return strings.Join(shown, ", ")
 }
 
+// date respells the zones that net/mail refuses or takes for UTC: RFC 5322's names, GMT+8 and +08:00.
 func (h header) date() (time.Time, bool) {
-	date, err := netmail.ParseDate(h.fields.Get("Date"))
+	words := strings.Fields(h.fields.Get("Date"))
+	for i, word := range words {
+		if i == 0 || !strings.Contains(words[i-1], ":") { // the zone follows the time
+			continue
+		}
+		if offset, ok := namedOffsets[word]; ok {
+			words[i] = offset
+		} else if loc, ok := zone.ParseOffset(word); ok {
+			words[i] = time.Time{}.In(loc).Format("-0700")
+		}
+		break
+	}
+	date, err := netmail.ParseDate(strings.Join(words, " "))
 	return date, err == nil
+}
+
+var namedOffsets = map[string]string{
+	"EDT": "-0400", "EST": "-0500", "CDT": "-0500", "CST": "-0600", "MDT": "-0600", "MST": "-0700", "PDT": "-0700", "PST": "-0800",
 }
 
 // summary is what lists and reading both say about a mail.

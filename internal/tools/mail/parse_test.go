@@ -102,6 +102,17 @@ func TestMailAsItComes(t *testing.T) {
 	}
 }
 
+func TestDatesKeepTheirZones(t *testing.T) {
+	for zone, want := range map[string]string{
+		"+0800 (CST)": "01:00", "-0000": "09:00", "GMT": "09:00", "EST": "14:00", "PDT": "16:00", "GMT+8": "01:00", "+05:30": "03:30",
+	} {
+		date, ok := readHeader([]byte("Date: Mon, 5 Jan 2026 09:00:00 "+zone+"\r\n\r\n"), text.Decoder{}).date()
+		if got := date.UTC().Format("15:04"); !ok || got != want {
+			t.Errorf("%s: got %s UTC, want %s", zone, got, want)
+		}
+	}
+}
+
 func TestAWrongLabelNamesTheFix(t *testing.T) {
 	mail := "Subject: a\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n" + gbkHello
 	contains(t, digest(mail, ""), "|a||", "encoding argument")
