@@ -139,6 +139,7 @@ func TestPlainKeepsKeysFromOtherOrigins(t *testing.T) {
 func TestParseURL(t *testing.T) {
 	for typed, want := range map[string]string{
 		" example.com/a:b ":           "https://example.com/a:b",
+		"example.com/50%-off%21#5%":   "https://example.com/50%25-off%21#5%25",
 		"example.com:8080":            "https://example.com:8080",
 		"<HTTP://example.com>":        "http://example.com",
 		"//example.com/喜?q=鹊 a&b=%20": "https://example.com/%E5%96%9C?q=%E9%B9%8A%20a&b=%20",

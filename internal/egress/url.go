@@ -2,8 +2,10 @@ package egress
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -20,6 +22,14 @@ func ParseURL(address string) (*url.URL, error) {
 		address = "https://" + strings.TrimPrefix(address, "//")
 	}
 	u, err := url.Parse(address)
+	if _, stray := errors.AsType[url.EscapeError](err); stray { // as in /50%-off
+		u, err = url.Parse(regexp.MustCompile(`%([[:xdigit:]]{2})?`).ReplaceAllStringFunc(address, func(sign string) string {
+			if sign == "%" {
+				return "%25"
+			}
+			return sign
+		}))
+	}
 	if err != nil {
 		return nil, errNotWeb()
 	}
