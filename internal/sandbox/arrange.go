@@ -110,6 +110,9 @@ func (r *Root) Move(ctx context.Context, from, to string, overwrite bool) error 
 	}
 	defer unlockBoth()
 	if !overwrite && taken(root, from, to) {
+		if info, err := root.Lstat(to); err == nil && info.IsDir() {
+			return tool.Errorf(tool.Conflict, "%q is a folder that exists; to move into it, give %q", to, path.Join(to, path.Base(from)))
+		}
 		return tool.Errorf(tool.Conflict, "%q already exists; choose another name, or set overwrite", to)
 	}
 	return explain(to, root.Rename(from, to))

@@ -173,6 +173,9 @@ func TestMoveAndMkdir(t *testing.T) {
 	f.Fail(tool.Invalid, "fs_mkdir", args{"path": "a"})
 	f.Fail(tool.Conflict, "fs_move", args{"source": "a", "destination": "b"})
 	f.Fail(tool.Conflict, "fs_move", args{"source": "a", "destination": "x", "overwrite": true})
+	if message := f.Fail(tool.Conflict, "fs_move", args{"source": "a", "destination": "x"}); !strings.Contains(message, `"x/a"`) {
+		t.Error(message)
+	}
 	f.Fail(tool.Invalid, "fs_move", args{"source": "x", "destination": "x/y/z"})
 	f.Fail(tool.NotFound, "fs_move", args{"source": "none", "destination": "c"})
 	f.Call("fs_move", args{"source": "a", "destination": "b", "overwrite": true})
