@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,7 +23,7 @@ type Document struct {
 func (d *Document) Root() (*yaml.Node, error) { return config.Parse(d.Name, d.Text) }
 
 // Set puts value at a path of names and list indexes, making what is missing on the way.
-// A nil value removes what is there.
+// A nil value removes what is there. What the old and the new value share is not touched.
 func (d *Document) Set(value *yaml.Node, path ...any) error {
 	if strings.TrimSpace(d.Text) == "" && filepath.Ext(d.Name) == ".json" {
 		d.Text = "{}\n"
@@ -30,6 +31,9 @@ func (d *Document) Set(value *yaml.Node, path ...any) error {
 	root, err := d.Root()
 	if err != nil || value == nil && Get(root, path...) == nil {
 		return err
+	}
+	if old := Get(root, path...); value != nil && old != nil && (bytes.Equal(JSON(old), JSON(value)) || d.setEach(old, value, path)) {
+		return nil
 	}
 	// Cut the path at the first step that is missing, so that only one member changes.
 	for n := range path {
@@ -40,6 +44,9 @@ func (d *Document) Set(value *yaml.Node, path ...any) error {
 		}
 		if _, named := path[n].(string); named && parent.Kind != yaml.MappingNode || !named && parent.Kind != yaml.SequenceNode {
 			return fmt.Errorf("%s:%d: this does not have the usual shape; make the change by hand", d.Name, parent.Line)
+		}
+		if i := find(parent, path[n]); i > 0 && parent.Kind == yaml.MappingNode && find(&yaml.Node{Kind: parent.Kind, Content: parent.Content[:i-1]}, path[n]) > 0 {
+			return fmt.Errorf("%s:%d: %q is there twice, so the first is ignored; join the two", d.Name, parent.Content[i-1].Line, path[n])
 		}
 	}
 	edited := Document{Name: d.Name}
@@ -55,6 +62,33 @@ func (d *Document) Set(value *yaml.Node, path ...any) error {
 		*d = edited
 	}
 	return err
+}
+
+// setEach turns one collection into another member by member, so that the comments among them stay.
+// It reports whether that could be done.
+func (d *Document) setEach(old, value *yaml.Node, path []any) bool {
+	edited, ok := *d, old.Kind == value.Kind && len(old.Content) > 0 && len(value.Content) > 0
+	set := func(step any, member *yaml.Node) {
+		ok = ok && edited.Set(clone(member), append(slices.Clone(path), step)...) == nil
+	}
+	for name, member := range Members(value) {
+		set(name, member)
+	}
+	for name := range Members(old) {
+		if Get(value, name) == nil {
+			set(name, nil)
+		}
+	}
+	for i, item := range Items(value) {
+		set(i, item)
+	}
+	for i := len(Items(old)) - 1; i >= len(Items(value)); i-- {
+		set(i, nil)
+	}
+	if ok {
+		*d = edited
+	}
+	return ok
 }
 
 func nest(value *yaml.Node, path []any) *yaml.Node {

@@ -90,16 +90,18 @@ func Put(node *yaml.Node, step any, value *yaml.Node) {
 }
 
 // find is the index in node.Content of the value that step names, or -1.
+// Of a name that is there twice it is the last, which is the one that hosts read.
 func find(node *yaml.Node, step any) int {
 	if index, ok := step.(int); ok && index < len(Items(node)) {
 		return index
 	}
+	found := -1
 	for i := 0; node != nil && node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 		if node.Content[i].Value == step {
-			return i + 1
+			found = i + 1
 		}
 	}
-	return -1
+	return found
 }
 
 // head is the index of the node with which the member whose value is at i begins.

@@ -56,6 +56,7 @@ func spliceYAML(text string, root *yaml.Node, path []any, value *yaml.Node) (str
 		for end > root.Line && (strings.TrimSpace(lines[end-1]) == "" || lines[end-1][0] == '#') {
 			end--
 		}
+		whole = lostComments(lines[root.Line-1:end], whole, 0) + whole
 		return strings.Join(slices.Replace(lines, root.Line-1, end, whole), ""), root, err
 	}
 
@@ -66,6 +67,10 @@ func spliceYAML(text string, root *yaml.Node, path []any, value *yaml.Node) (str
 		from, to, lead = len(lines), len(lines), "\n"+lead // a new section goes below any closing comments
 	} else if i >= 0 {
 		lead = string([]rune(lines[from])[:column]) // it may hold the dash of a list item
+	}
+	// Comments below a value, such as settings that are commented out, stay there.
+	for value != nil && to > from+1 && onlyComment(lines[to-1]) && !strings.Contains(holder.Content[i].Value, "\n") {
+		to--
 	}
 	change(parent, step, value)
 	var member []string
@@ -82,6 +87,9 @@ func spliceYAML(text string, root *yaml.Node, path []any, value *yaml.Node) (str
 		rendered, err := YAML(&yaml.Node{Kind: holder.Kind, Content: holder.Content[head(holder, i) : i+1]})
 		if err != nil {
 			return "", nil, err
+		}
+		if value != nil {
+			member = append(member, lostComments(lines[from:to], rendered, column))
 		}
 		for line := range strings.Lines(rendered) {
 			member, lead = append(member, lead+line), strings.Repeat(" ", column)

@@ -37,7 +37,11 @@ func Misfits(tools []tool.Tool) (found []Misfit) {
 			}
 		}
 		if keyword := notForGemini.FindSubmatch(t.Schema); keyword != nil {
-			found = append(found, Misfit{fmt.Sprintf("%s: Gemini's API may refuse its schema's use of %q", t.Name, slices.Concat(keyword[1:]...)), leaveOut})
+			use := fmt.Sprintf("%q", slices.Concat(keyword[1:]...))
+			if use == `"type"` {
+				use = "a list of types"
+			}
+			found = append(found, Misfit{fmt.Sprintf("%s: Gemini's API may refuse its schema's use of %s", t.Name, use), leaveOut})
 		}
 	}
 	return found

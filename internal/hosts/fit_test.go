@@ -14,7 +14,7 @@ func TestMisfits(t *testing.T) {
 		`"type":{"type":"string"},"oneOf":{"type":"string"}`: "",
 		`"context":{"type":"string"}`:                        `AstrBot's native client cannot pass an argument named "context"`,
 		`"城市":{"type":"string"}`:                             "Anthropic",
-		`"n":{"type":["integer","null"]}`:                    `Gemini's API may refuse its schema's use of "type"`,
+		`"n":{"type":["integer","null"]}`:                    `Gemini's API may refuse its schema's use of a list of types`,
 	} {
 		found := hosts.Misfits([]tool.Tool{{Name: "up_t", Server: "up", Schema: []byte(`{"type":"object","properties":{` + properties + `}}`)}})
 		if (len(found) == 0) != (want == "") || !strings.Contains(fmt.Sprint(found), want) {

@@ -2,12 +2,8 @@ package hosts
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"reflect"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v4"
 
 	"magpie/internal/edit"
@@ -98,69 +94,4 @@ func (f dshPatch) put(d *edit.Document, entry *yaml.Node) error {
 		}
 	})
 	return d.Set(value, at...)
-}
-
-// codexTOML is Codex's: a TOML table for each server.
-type codexTOML struct{}
-
-const codexKey = "mcp_servers"
-
-func (codexTOML) parse(name, text string) (map[string]any, error) {
-	all := map[string]any{}
-	err := toml.Unmarshal([]byte(text), &all)
-	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := at.Position()
-		return nil, fmt.Errorf("%s:%d: not valid TOML", name, line) // its own message may quote a secret
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if all[codexKey] == nil {
-		all[codexKey] = map[string]any{}
-	}
-	return all, nil
-}
-
-func (f codexTOML) servers(d *edit.Document) (*yaml.Node, error) {
-	all, err := f.parse(d.Name, d.Text)
-	return edit.Value(all[codexKey]), err
-}
-
-// put drops the lines of magpie's old tables and appends a new one, then checks that nothing
-// else has changed its meaning.
-func (f codexTOML) put(d *edit.Document, entry *yaml.Node) error {
-	const table = codexKey + "." + entryName
-	var kept strings.Builder
-	ours := false
-	for line := range strings.Lines(d.Text) {
-		plain := strings.NewReplacer(" ", "", "\t", "", `"`, "", "'", "").Replace(line)
-		if strings.HasPrefix(plain, "[") {
-			ours = strings.HasPrefix(plain, "["+table+"]") || strings.HasPrefix(plain, "["+table+".")
-		}
-		if !ours || strings.HasPrefix(plain, "#") {
-			kept.WriteString(line)
-		}
-	}
-	var values map[string]any
-	if err := entry.Decode(&values); err != nil {
-		return err
-	}
-	var body strings.Builder
-	if err := toml.NewEncoder(&body).SetTablesInline(true).Encode(values); err != nil {
-		return err
-	}
-	text := strings.TrimLeft(strings.TrimRight(kept.String(), "\n")+"\n\n", "\n") + "[" + table + "]\n" + body.String()
-
-	others := func(text string) map[string]any {
-		all, _ := f.parse(d.Name, text) // nil differs from any file that parses
-		if servers, ok := all[codexKey].(map[string]any); ok {
-			delete(servers, entryName)
-		}
-		return all
-	}
-	if !reflect.DeepEqual(others(text), others(d.Text)) {
-		return fmt.Errorf("%s does not give each server a [%s.NAME] table; add the entry by hand", d.Name, codexKey)
-	}
-	d.Text = text
-	return nil
 }

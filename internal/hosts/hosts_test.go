@@ -213,3 +213,56 @@ func TestImportKeepsTheMeaning(t *testing.T) {
 		t.Errorf("got %+v", a)
 	}
 }
+
+func TestWritingAgainKeepsTheCommentsInTheEntry(t *testing.T) {
+	for host, file := range map[string][2]string{
+		"vscode":   {"mcp.json", "{\"servers\": {\"magpie\": { // keep\n\"command\": \"old\", // keep\n// keep\n\"env\": {\"K\": \"v\" /* keep */}}}}"},
+		"continue": {"config.yaml", "mcpServers:\n  - command: old # keep\n    name: magpie # keep\n    # keep\n    env: {K: v} # keep\n"},
+		"codex": {"config.toml", "[mcp_servers.magpie] # keep\ncommand = 'old' # keep\nargs = [\n  \"A=b\", # keep\n]\n# keep\ntool_timeout_sec = 5.0 # keep\n\n" +
+			"[mcp_servers.magpie.env]\nK = \"v\" # keep\n\n[other]\ncommand = 'x'\n"},
+	} {
+		h, _ := Find(host)
+		path := write(t, file[0], file[1])
+		if _, err := h.Write(t.Context(), path, local); err != nil {
+			t.Fatal(err)
+		}
+		got := entryIn(t, h, path)
+		if strings.Count(read(t, path), "keep") != strings.Count(file[1], "keep") || !slices.Equal(got.Args, local.Args) || got.Env["K"] != "v" {
+			t.Errorf("%s:\n%s", host, read(t, path))
+		}
+	}
+}
+
+// People paste a second block below the first, and hosts read only the last.
+func TestWriteRefusesServersThatAreThereTwice(t *testing.T) {
+	h, _ := Find("cursor")
+	path := write(t, "mcp.json", `{"mcpServers": {"a": {"command": "x"}}, "mcpServers": {"b": {"command": "y"}}}`)
+	if _, err := h.Write(t.Context(), path, local); err == nil || !strings.Contains(err.Error(), "twice") {
+		t.Errorf("%v\n%s", err, read(t, path))
+	}
+}
+
+func TestImportFindsEachServerThatTheHostRuns(t *testing.T) {
+	for host, c := range map[string]struct{ file, want string }{
+		"vscode":      {`{"editor.fontSize": 14, "mcp": {"servers": {"a": {"command": "x"}}}}`, "a=x"},
+		"cursor":      {`{"mcpServers": {"a": {"command": "old"}, "a": {"command": "x"}}}`, "a=x"},
+		"claude-code": {`{"projects": {"/one": {"mcpServers": {"a": {"command": "x"}}}, "/two": {"mcpServers": {"a": {"command": "y"}}}}}`, "a=x a-two=y"},
+	} {
+		h, _ := Find(host)
+		into := write(t, "config.yaml", "")
+		if _, err := h.Import(t.Context(), write(t, "settings.json", c.file), edit.Config{Path: into}); err != nil {
+			t.Fatal(err)
+		}
+		cfg, err := config.Load(config.Source{File: into})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, s := range cfg.MCPServers {
+			got = append(got, s.Name+"="+s.Command)
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %v", host, got)
+		}
+	}
+}

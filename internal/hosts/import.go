@@ -38,10 +38,16 @@ func (h Host) Import(ctx context.Context, file string, into edit.Config) ([]Impo
 	var all []Imported
 	add := func(servers *yaml.Node, project string) {
 		for name, entry := range edit.Members(servers) {
+			if edit.Get(servers, name) != entry {
+				continue // a later entry of that name hides it
+			}
 			if h.Name == "cherry" { // its keys are random ids
 				name = cmp.Or(edit.Text(entry, "name"), name)
 			}
 			err := h.translate(name, entry, project)
+			if err == nil && project != "" && slices.ContainsFunc(all, func(other Imported) bool { return other.Name == name }) {
+				name += "-" + filepath.Base(project) // each project has its own names
+			}
 			if err == nil {
 				err = into.AddServer(ctx, name, entry)
 			}
@@ -49,8 +55,10 @@ func (h Host) Import(ctx context.Context, file string, into edit.Config) ([]Impo
 		}
 	}
 	add(servers, h.projectOf(file))
-	if h.Name == "claude-code" { // "claude mcp add" keeps a server under the project by default
-		root, _ := d.Root()
+	switch root, _ := d.Root(); h.Name {
+	case "vscode": // settings.json has them here
+		add(edit.Get(root, "mcp", "servers"), h.projectOf(file))
+	case "claude-code": // "claude mcp add" keeps a server under the project by default
 		for project, settings := range edit.Members(edit.Get(root, "projects")) {
 			add(edit.Get(settings, "mcpServers"), project)
 		}
