@@ -55,7 +55,7 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := command(path, c.Args)
+	cmd, err := command(path, c.Args, env)
 	if err != nil {
 		return nil, err
 	}

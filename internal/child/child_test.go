@@ -171,13 +171,19 @@ func TestLauncherOnOwnPathGetsArgumentsIntact(t *testing.T) {
 }
 
 func TestBatchLine(t *testing.T) {
-	got, err := batchLine(`C:\Program Files\nodejs\npx.cmd`, []string{"-y", "@a/b", `D:\x y\`, "", `a\"&b`, "%OS%"})
-	want := `cmd.exe /e:on /v:off /d /s /c ""C:\Program Files\nodejs\npx.cmd" -y @a/b "D:\x y\\" "" "a\\""&b" "%%cd:~,%OS%%cd:~,%""`
+	env := map[string]string{"PATH": `C:\bin`}
+	got, err := batchLine(`C:\Program Files\nodejs\npx.cmd`, []string{"-y", "@a/b", `D:\x y\`, "", `a\"&b`, "%E4%B8"}, env)
+	want := `cmd.exe /e:on /v:off /d /s /c ""C:\Program Files\nodejs\npx.cmd" -y @a/b "D:\x y\\" "" "a\\""&b" "%%cd:~,%E4%%cd:~,%B8""`
 	if err != nil || got != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
-	if _, err := batchLine("npx.cmd", []string{"a\nb"}); err == nil {
+	if _, err := batchLine("npx.cmd", []string{"a\nb"}, env); err == nil {
 		t.Error("a line break, which would end the command, was accepted")
+	}
+	for _, arg := range []string{"%PATH%", `100% of %Path%\x`, "%path:~0,2%"} {
+		if _, err := batchLine("npx.cmd", []string{arg}, env); err == nil || !strings.Contains(strings.ToUpper(err.Error()), "${PATH}") {
+			t.Errorf("%s: %v", arg, err)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ type tree struct {
 // process is one row of the system's process table.
 type process struct{ pid, parent, group int }
 
-func command(path string, args []string) (*exec.Cmd, error) {
+func command(path string, args []string, _ map[string]string) (*exec.Cmd, error) {
 	return exec.Command(path, args...), nil
 }
 

@@ -18,7 +18,7 @@ type tree struct {
 	closed sync.Once
 }
 
-func command(path string, args []string) (*exec.Cmd, error) {
+func command(path string, args []string, env map[string]string) (*exec.Cmd, error) {
 	// The program starts suspended, so that it is in the job before it can start another.
 	attributes := &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".cmd" || ext == ".bat" {
@@ -26,7 +26,7 @@ func command(path string, args []string) (*exec.Cmd, error) {
 		if err != nil {
 			return nil, err
 		}
-		if attributes.CmdLine, err = batchLine(path, args); err != nil {
+		if attributes.CmdLine, err = batchLine(path, args, env); err != nil {
 			return nil, err
 		}
 		path, args = filepath.Join(system, "cmd.exe"), nil
