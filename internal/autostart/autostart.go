@@ -58,6 +58,9 @@ func (s Service) open(program service.Interface) (service.Service, error) {
 		Executable: s.Command, Arguments: s.Args, EnvVars: s.Env, WorkingDirectory: s.Dir,
 		Option: service.KeyValue{"UserService": s.User, "RunAtLoad": true, "LogDirectory": s.LogDir, "OnFailure": "restart", "OnFailureDelayDuration": "5s"},
 	}
+	if runtime.GOOS == "windows" {
+		config.UserName = windowsAccount
+	}
 	if runtime.GOOS != "linux" {
 		return service.New(program, config)
 	}
@@ -98,6 +101,11 @@ func (s Service) Install() error {
 		}
 		if err := entry.Install(); err != nil {
 			return err
+		}
+		if runtime.GOOS == "windows" {
+			if err := s.confine(); err != nil {
+				return errors.Join(err, entry.Uninstall())
+			}
 		}
 		return entry.Start()
 	})

@@ -81,7 +81,7 @@ func (c *cli) installService(cmd *cobra.Command, service autostart.Service) erro
 		service.Command, service.Args, service.Dir, service.LogDir = launch.Command, launch.Args, cfg.Dir, cfg.DataDir()
 		// A service manager's own PATH has no npx or uvx.
 		service.Env = map[string]string{"PATH": os.Getenv("PATH"), "MAGPIE_HOME": cfg.Dir}
-		if home, err := os.UserHomeDir(); err == nil {
+		if home, err := os.UserHomeDir(); err == nil && runtime.GOOS != "windows" { // there the account has its own
 			service.Env["HOME"] = home
 		}
 		if err := service.Install(); err != nil {
