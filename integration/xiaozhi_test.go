@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -51,5 +53,15 @@ func TestXiaozhiIsDialledWithTheRightsOfItsToken(t *testing.T) {
 	packagesRun(t, home, env, testenv.Magpie(t), "connect", "xiaozhi", "--owner", "--write")
 	if list := nextList(); !strings.Contains(list, `"fs_read"`) {
 		t.Errorf("the owner's list: %s", list)
+	}
+
+	other := filepath.Join(t.TempDir(), "mcp.json")
+	entry := fmt.Sprintf(`{"mcpServers": {"late": {"command": "env", "args": ["MAGPIE_HOME=%s", %q, "stdio"]}}}`, t.TempDir(), testenv.Magpie(t))
+	if err := os.WriteFile(other, []byte(entry), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	packagesRun(t, home, env, testenv.Magpie(t), "init", "--from", "cursor="+other)
+	if list := nextList(); !strings.Contains(list, `"late_get_time"`) {
+		t.Errorf("the list after a server was added: %s", list)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"reflect"
+	"slices"
+	"time"
 
 	"magpie/internal/config"
 	"magpie/internal/mcpserver"
@@ -12,22 +14,36 @@ import (
 	"magpie/internal/xiaozhi"
 )
 
-// runXiaozhi dials anew whenever the endpoint or its rights are edited.
+// xiaozhiCalm gathers a burst of changes into one new connection.
+const xiaozhiCalm = time.Second
+
+// runXiaozhi dials anew whenever the endpoint, its rights or its tools change, since xiaozhi
+// drops the notice of a changed list.
 func (a *App) runXiaozhi(ctx context.Context) {
 	if a.mode != Serve {
 		return
 	}
 	for ctx.Err() == nil {
+		a.Gateway().Settle(ctx)
 		changed, cfg := a.Catalog.Changed(), a.Config()
+		offered := a.Catalog.List(cfg.XiaozhiCaller())
+		current := func(now *config.Config) bool {
+			return now.Gateway.Xiaozhi == cfg.Gateway.Xiaozhi && reflect.DeepEqual(now.XiaozhiCaller(), cfg.XiaozhiCaller()) &&
+				(cfg.Gateway.Xiaozhi.Endpoint == "" || slices.EqualFunc(offered, a.Catalog.List(cfg.XiaozhiCaller()), listedAlike))
+		}
 		stop := start(ctx, func(ctx context.Context) { a.holdXiaozhi(ctx, cfg) })
-		for now := cfg; ctx.Err() == nil && now.Gateway.Xiaozhi == cfg.Gateway.Xiaozhi && reflect.DeepEqual(now.XiaozhiCaller(), cfg.XiaozhiCaller()); {
+		for ctx.Err() == nil && current(a.Config()) {
 			select {
 			case <-changed:
 			case <-ctx.Done():
 			}
-			changed, now = a.Catalog.Changed(), a.Config()
+			changed = a.Catalog.Changed()
 		}
 		stop()
+		select {
+		case <-time.After(xiaozhiCalm):
+		case <-ctx.Done():
+		}
 	}
 }
 
