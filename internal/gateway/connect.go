@@ -6,6 +6,7 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
+	"strings"
 
 	"magpie/internal/mcpwire"
 )
@@ -69,7 +70,17 @@ func (c *conn) greet(ctx context.Context) error {
 		return c.discover(ctx, pinned)
 	}
 	err := c.initialize(ctx, cmp.Or(pinned, mcpwire.SessionRevision))
-	if _, refused := errors.AsType[*mcpwire.Error](err); refused && pinned == "" && c.discover(ctx, mcpwire.StatelessRevision) == nil {
+	refusal, refused := errors.AsType[*mcpwire.Error](err)
+	if !refused || pinned != "" {
+		return err
+	}
+	// Some name the revisions that they speak in a refusal, where they should answer with one.
+	for _, older := range []string{"2025-06-18", "2025-03-26", "2024-11-05"} {
+		if strings.Contains(refusal.Message+string(refusal.Data), older) && c.initialize(ctx, older) == nil {
+			return nil
+		}
+	}
+	if c.discover(ctx, mcpwire.StatelessRevision) == nil {
 		return nil
 	}
 	return err

@@ -60,6 +60,8 @@ func serveFake() {
 		case !m.IsRequest():
 		case m.Method == "initialize" && initialized, m.Method == "server/discover":
 			os.Exit(1)
+		case m.Method == "initialize" && !strings.Contains(string(m.Params), os.Getenv("ONLY")):
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"Unsupported protocol version","data":{"supported":[%q]}}}`+"\n", id, os.Getenv("ONLY"))
 		case m.Method == "initialize":
 			initialized = true
 			fmt.Println("Starting the server...")

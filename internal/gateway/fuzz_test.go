@@ -13,8 +13,11 @@ func FuzzUpstreamOutput(f *testing.F) {
 	f.Add([]byte(`Loading{"jsonrpc":"2.0","id":1,"result":{"name":"a","description":null,"icons":[{"src":1}],"arguments":[{"name":"b","required":"no"}]}}`))
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"result":{"name":"\ud83d","inputSchema":{"type":"object"},"content":[ ],"structuredContent":{"a":1,"a":2}}}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		m, ok := salvage(line)
-		if !ok || m.Result.Kind() != '{' {
+		var m mcpwire.Message
+		if responses := salvage(line); responses != nil {
+			m, _ = mcpwire.Parse(responses[0])
+		}
+		if m.Result.Kind() != '{' {
 			return
 		}
 		result, _ := (&mount{upstream: new(upstream)}).toolResult(m.Result)

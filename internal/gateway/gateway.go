@@ -190,6 +190,16 @@ func (g *Gateway) Wait(ctx context.Context) {
 	}
 }
 
+// Try waits until every upstream has connected or failed once, however slow it is.
+func (g *Gateway) Try(ctx context.Context) {
+	for _, m := range g.view.Load().mounts {
+		select {
+		case <-m.tried:
+		case <-ctx.Done():
+		}
+	}
+}
+
 // await waits for a signal, for as long as the upstream may delay a list.
 func (u *upstream) await(ctx context.Context, signal <-chan struct{}) {
 	if left := patience - time.Since(u.born); left > 0 {

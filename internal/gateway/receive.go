@@ -41,11 +41,14 @@ func (c *conn) receive(frame []byte, err error, about *call) error {
 func (c *conn) take(frame []byte, about *call) {
 	m, fault := mcpwire.Parse(frame)
 	if fault != nil {
-		var ok bool
-		if m, ok = salvage(frame); !ok {
-			c.skip(frame, fault, about)
-			return
+		responses := salvage(frame)
+		for _, response := range responses {
+			c.take(response, about)
 		}
+		if responses == nil {
+			c.skip(frame, fault, about)
+		}
+		return
 	}
 	switch {
 	case m.IsRequest():
@@ -61,20 +64,28 @@ func (c *conn) take(frame []byte, about *call) {
 	}
 }
 
-// salvage reads a response that is in the system's code page, or follows printed text on its line.
-func salvage(frame []byte) (mcpwire.Message, bool) {
-	start := bytes.Index(frame, []byte(`{"`))
-	if start < 0 {
-		return mcpwire.Message{}, false
-	}
-	if frame = frame[start:]; !utf8.Valid(frame) {
+// salvage finds responses that are in the system's code page, or share their line with other output.
+func salvage(frame []byte) (responses [][]byte) {
+	if frame = frame[max(0, bytes.Index(frame, []byte(`{"`))):]; !utf8.Valid(frame) {
 		decoded, err := text.Decoder{}.Decode(frame, "")
 		if frame = bytes.ToValidUTF8(frame, []byte("\uFFFD")); err == nil {
 			frame = []byte(decoded)
 		}
 	}
-	m, fault := mcpwire.Parse(frame)
-	return m, fault == nil && m.Method == ""
+	for {
+		start := bytes.Index(frame, []byte(`{"`))
+		if start < 0 {
+			return responses
+		}
+		value, err := jsontext.NewDecoder(bytes.NewBuffer(frame[start:]), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)).ReadValue()
+		if err != nil {
+			return responses // what follows may be nested in it
+		}
+		value, frame = frame[start:start+len(value)], frame[start+len(value):]
+		if m, fault := mcpwire.Parse(value); fault == nil && m.Method == "" {
+			responses = append(responses, value)
+		}
+	}
 }
 
 // skip passes over output that is no message. If it was meant as a response, its call fails.
@@ -106,7 +117,10 @@ func (c *conn) reject(id jsontext.Value, about *call, err error) {
 }
 
 func (c *conn) find(id jsontext.Value) *call {
-	number, _ := strconv.ParseInt(string(bytes.Trim(id, `"`)), 10, 64) // some servers quote ids
+	number, err := strconv.ParseInt(string(bytes.Trim(id, `"`)), 10, 64) // some servers quote ids
+	if err != nil {
+		number, _ = strconv.ParseInt(string(bytes.TrimSuffix(id, []byte(".0"))), 10, 64) // and Gson makes 1.0 of 1
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.pending[number]

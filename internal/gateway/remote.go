@@ -99,10 +99,12 @@ func (r remote) refusal(resp *http.Response, body []byte) error {
 }
 
 // lostSession recognises the ways in which servers refuse a session from before their restart.
-// The protocol says 404, but the examples of the TypeScript and Python SDKs say 400.
+// The protocol says 404, but the examples of the TypeScript and Python SDKs say 400,
+// and a TypeScript server with a single transport says "Server not initialized".
 func lostSession(resp *http.Response, body []byte) bool {
+	body = bytes.ToLower(body)
 	return resp.StatusCode == http.StatusNotFound ||
-		resp.StatusCode/100 == 4 && bytes.Contains(bytes.ToLower(body), []byte("session"))
+		resp.StatusCode/100 == 4 && (bytes.Contains(body, []byte("session")) || bytes.Contains(body, []byte("not initialized")))
 }
 
 // retire ends the connection if err shows that it is of no more use. Calls that are under way

@@ -187,12 +187,14 @@ func TestResourcesAndPromptsAreMerged(t *testing.T) {
 }
 
 func TestARestartedUpstreamGoesUnnoticed(t *testing.T) {
-	for _, refusal := range []int{http.StatusNotFound, http.StatusBadRequest} {
-		t.Run(fmt.Sprint(refusal), func(t *testing.T) {
+	for words, status := range map[string]int{
+		"": http.StatusNotFound, "No valid session ID provided": http.StatusBadRequest, "Bad Request: Server not initialized": http.StatusBadRequest,
+	} {
+		t.Run(words, func(t *testing.T) {
 			var current atomic.Value
 			current.Store(streamable(sdkServer("old"), mcp.StreamableHTTPOptions{}))
 			r := serve(t, remote(t, "a", gateway.HTTP, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				current.Load().(http.Handler).ServeHTTP(statusSwap{w, refusal}, r)
+				current.Load().(http.Handler).ServeHTTP(&refusalSwap{ResponseWriter: w, status: status, words: words}, r)
 			})))
 			c := r.owner()
 			Contains(t, c.Call("a_who", "{}"), "I am old")
@@ -207,17 +209,26 @@ func TestARestartedUpstreamGoesUnnoticed(t *testing.T) {
 	}
 }
 
-// statusSwap answers with another status in place of 404.
-type statusSwap struct {
+// refusalSwap answers with its own status and words in place of 404.
+type refusalSwap struct {
 	http.ResponseWriter
-	status int
+	status  int
+	words   string
+	swapped bool
 }
 
-func (w statusSwap) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *refusalSwap) Write(body []byte) (int, error) {
+	if w.swapped {
+		body = []byte(w.words)
+	}
+	return w.ResponseWriter.Write(body)
+}
 
-func (w statusSwap) WriteHeader(status int) {
+func (w *refusalSwap) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *refusalSwap) WriteHeader(status int) {
 	if status == http.StatusNotFound {
-		status = w.status
+		status, w.swapped = w.status, true
 	}
 	w.ResponseWriter.WriteHeader(status)
 }

@@ -47,6 +47,16 @@ func TestStrayOutputIsSkipped(t *testing.T) {
 	Contains(t, c.Call("a_say", saying("INFO ready", "", "$GBK", `{"level":"info","id":$ID}`, `[1,2]`, `null`, "$MIB$MIB$MIB",
 		`got {"jsonrpc":"2.0","method":"tools/call","id":$ID}`, `{"jsonrpc":"2.0","id":999,"result":{}}`, "Loading..."+done)), "done")
 	Contains(t, c.Call("a_say", saying(answering(`{"content":[{"type":"text","text":"$GBK"}]}`))), "你好")
+	for _, line := range []string{
+		done + "took 3 ms", "\x1b[32m" + done + "\x1b[0m", `got {"a": 1}... ` + done, `{"jsonrpc":"2.0","id":999,"result":{}}` + done,
+		strings.Replace(done, "$ID", "$ID.0", 1),
+	} {
+		equal(t, c.Call("a_say", saying(line)), `{"content":[{"type":"text","text":"done"}]}`)
+	}
+}
+
+func TestAServerThatRefusesNewerRevisionsGetsItsOwn(t *testing.T) {
+	Contains(t, serve(t, fake("a", "ONLY=2024-11-05")).owner().Call("a_say", saying(done)), "done")
 }
 
 func TestABadAnswerFailsOnlyItsCall(t *testing.T) {
