@@ -33,7 +33,7 @@ const (
 	Broken  Verdict = "failed"
 )
 
-// Finding is the outcome of one check. For a fault, Detail or Fix says what to do.
+// Finding is the outcome of one check. Every failure has a Fix.
 type Finding struct {
 	Topic   string  `json:"topic"`
 	Verdict Verdict `json:"verdict"`
@@ -41,19 +41,22 @@ type Finding struct {
 	Fix     string  `json:"fix,omitzero"`
 }
 
-// outcome is the finding of a check whose error words its own fix.
-func outcome(topic string, err error, fine string) []Finding {
+func passed(topic, detail string) []Finding {
+	return []Finding{{Topic: topic, Verdict: Fine, Detail: detail}}
+}
+
+func outcome(topic string, err error, fine, fix string) []Finding {
 	if err != nil {
-		return []Finding{{Topic: topic, Verdict: Broken, Detail: err.Error()}}
+		return []Finding{{topic, Broken, err.Error(), fix}}
 	}
-	return []Finding{{Topic: topic, Verdict: Fine, Detail: fine}}
+	return passed(topic, fine)
 }
 
 // Doctor tries each part that is set up for real, all at once: it starts the upstreams, signs
 // in to QQ and mail, and sends one small request to the model, the embedder and the search.
 func (a *App) Doctor(ctx context.Context) []Finding {
 	checks := []func(context.Context) []Finding{
-		a.checkConfig, a.checkStorage, a.checkUpstreams, a.checkQQ, a.checkModel, a.checkEmbeddings, a.checkSearch, a.checkMail,
+		a.checkConfig, a.checkStorage, a.checkMemory, a.checkUpstreams, a.checkQQ, a.checkModel, a.checkEmbeddings, a.checkSearch, a.checkMail,
 	}
 	results := make([][]Finding, len(checks))
 	ctx, cancel := context.WithTimeout(ctx, checkPatience)
@@ -72,7 +75,7 @@ func (a *App) Doctor(ctx context.Context) []Finding {
 
 func (a *App) checkConfig(context.Context) []Finding {
 	cfg := a.Config()
-	findings := outcome("config", nil, cmp.Or(cfg.File, "no file, so the defaults apply; 'magpie init' writes one"))
+	findings := passed("config", cmp.Or(cfg.File, "no file, so the defaults apply; 'magpie init' writes one"))
 	for _, warning := range cfg.Warnings {
 		findings = append(findings, Finding{Topic: "config", Verdict: Risky, Detail: warning})
 	}
@@ -86,15 +89,29 @@ func (a *App) checkConfig(context.Context) []Finding {
 }
 
 func (a *App) checkStorage(ctx context.Context) []Finding {
-	place := a.Config().Database()
+	place, fix := a.Config().Database(), "check that its folder is yours to write, and that the disk has room"
 	if a.Store.Shared() {
-		place = "PostgreSQL"
+		place, fix = "PostgreSQL", "check that PostgreSQL is running, and its address under storage"
 	}
-	return outcome("storage", a.Store.SetSetting(ctx, "checked_at", time.Now().UTC().Format(time.RFC3339)), place+" can be written")
+	return outcome("storage", a.Store.SetSetting(ctx, "checked_at", time.Now().UTC().Format(time.RFC3339)), place+" can be written", fix)
+}
+
+// checkMemory reports only trouble, such as an AstrBot-MCP database that could not be imported.
+func (a *App) checkMemory(ctx context.Context) (findings []Finding) {
+	service, err := a.Knowledge()
+	if err != nil {
+		return nil
+	}
+	stats, _ := service.Base.Stats(ctx, []string{tool.PublicScope}) // checkStorage reports a database that fails
+	for _, trouble := range stats.Trouble {
+		findings = append(findings, Finding{"memory", Broken, trouble, "correct that setting under services.knowledge, then restart magpie"})
+	}
+	return findings
 }
 
 func (a *App) checkUpstreams(ctx context.Context) (findings []Finding) {
-	a.AwaitTools(ctx, "")
+	a.gateway.want()
+	a.Gateway().Try(ctx)
 	for _, s := range a.Gateway().Status() {
 		topic := "server " + s.Name
 		if s.State == gateway.Connected {
@@ -111,16 +128,17 @@ func (a *App) checkUpstreams(ctx context.Context) (findings []Finding) {
 }
 
 func (a *App) checkQQ(ctx context.Context) []Finding {
-	status, err := a.QQ().Connect(ctx)
+	const fix = "check that NapCat is running and signed in, and that qq.url, qq.token and qq.bot match it"
+	status, err := a.QQ().Check(ctx)
 	switch {
 	case err != nil:
-		return outcome("QQ", err, "")
+		return outcome("QQ", err, "", fix)
 	case status.State == bridge.Off:
 		return []Finding{{"QQ", NotUsed, "not set up", "set qq.bot and qq.allowed_senders"}}
 	case status.State != onebot.Online:
-		return []Finding{{Topic: "QQ", Verdict: Broken, Detail: fmt.Sprintf("%s: %s", status.State, status.Detail)}}
+		return []Finding{{"QQ", Broken, fmt.Sprintf("%s: %s", status.State, status.Detail), fix}}
 	}
-	findings := outcome("QQ", nil, fmt.Sprintf("online as %s (%s)", status.Nickname, status.Account))
+	findings := passed("QQ", fmt.Sprintf("online as %s (%s)", status.Nickname, status.Account))
 	if len(a.Config().QQ.AllowedSenders) == 0 {
 		findings = append(findings, Finding{"QQ", Risky, "no private message reaches the agent", "put your own number in qq.allowed_senders"})
 	}
@@ -138,7 +156,8 @@ func (a *App) checkModel(ctx context.Context) []Finding {
 	}
 	asked := time.Now()
 	_, err := a.Model().Ask(ctx, "Reply with the one word: ok")
-	return outcome("model", err, fmt.Sprintf("%s answered in %.1f s", cfg.LLM.Model, time.Since(asked).Seconds()))
+	return outcome("model", err, fmt.Sprintf("%s answered in %.1f s", cfg.LLM.Model, time.Since(asked).Seconds()),
+		"check llm.base_url, llm.api_key and llm.model")
 }
 
 func (a *App) checkEmbeddings(ctx context.Context) []Finding {
@@ -147,17 +166,18 @@ func (a *App) checkEmbeddings(ctx context.Context) []Finding {
 		return []Finding{{Topic: "embeddings", Verdict: NotUsed, Detail: "memory is searched by keywords, which needs none"}}
 	}
 	vector, err := embedder.Query(ctx, "magpie")
-	return outcome("embeddings", err, fmt.Sprintf("%s gives %d dimensions", embedder.Model(), len(vector)))
+	return outcome("embeddings", err, fmt.Sprintf("%s gives %d dimensions", embedder.Model(), len(vector)),
+		"check base_url, api_key and model under services.knowledge.embedding; meanwhile memory is searched by keywords")
 }
 
 func (a *App) checkSearch(ctx context.Context) []Finding {
+	const fix = "check provider, base_url and api_key under services.web_search, or choose another provider"
 	result := a.Catalog.Call(ctx, tool.Call{Name: "web_search", Args: []byte(`{"query":"magpie"}`), Caller: tool.Owner("doctor")})
 	if result.Err != nil {
-		verdict := Broken
 		if result.Err.Code == tool.Disabled {
-			verdict = NotUsed
+			return []Finding{{Topic: "search", Verdict: NotUsed, Detail: result.Err.Message}}
 		}
-		return []Finding{{Topic: "search", Verdict: verdict, Detail: result.Err.Message}}
+		return []Finding{{"search", Broken, result.Err.Message, fix}}
 	}
 	var found struct {
 		Provider string   `json:"provider"`
@@ -165,7 +185,7 @@ func (a *App) checkSearch(ctx context.Context) []Finding {
 		Notes    []string `json:"notes"`
 	}
 	err := tool.Unmarshal([]byte(result.Blocks()[0].Text), &found)
-	findings := outcome("search", err, fmt.Sprintf("%s gave %d results", found.Provider, found.Count))
+	findings := outcome("search", err, fmt.Sprintf("%s gave %d results", found.Provider, found.Count), fix)
 	for _, note := range found.Notes {
 		findings = append(findings, Finding{Topic: "search", Verdict: Risky, Detail: note})
 	}
@@ -177,7 +197,8 @@ func (a *App) checkMail(ctx context.Context) (findings []Finding) {
 		return []Finding{{"mail", NotUsed, "not set up", "fill in services.mail"}}
 	}
 	for _, server := range a.CheckMail(ctx) {
-		findings = append(findings, outcome("mail", server.Err, fmt.Sprintf("signed in to %s (%s)", server.Address, server.Protocol))...)
+		fix := fmt.Sprintf("check %[1]s_host, %[1]s_port, %[1]s_ssl, username and password under services.mail", strings.ToLower(server.Protocol))
+		findings = append(findings, outcome("mail", server.Err, fmt.Sprintf("signed in to %s (%s)", server.Address, server.Protocol), fix)...)
 	}
 	return findings
 }
@@ -187,7 +208,7 @@ func (a *App) checkToolList() []Finding {
 	for _, t := range listed {
 		size += len(t.Listing()) + 1
 	}
-	findings := outcome("tools", nil, fmt.Sprintf("%d tools in %d bytes, which a host sends to its model with every request", len(listed), size))
+	findings := passed("tools", fmt.Sprintf("%d tools in %d bytes, which a host sends to its model with every request", len(listed), size))
 	for _, misfit := range hosts.Misfits(listed) {
 		findings = append(findings, Finding{"tools", Risky, misfit.Problem, misfit.Fix})
 	}
