@@ -5,6 +5,7 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
+	"slices"
 
 	"magpie/internal/mcpwire"
 	"magpie/internal/tool"
@@ -165,7 +166,7 @@ func (c *conn) converse(ctx context.Context, e errand) (jsontext.Value, error) {
 				return nil, tool.Errorf(tool.Unavailable, "its question went unanswered: %v", err)
 			}
 		}
-		changes = append(e.changes[:len(e.changes):len(e.changes)],
+		changes = append(slices.Clip(e.changes),
 			mcpwire.Set{Name: "inputResponses", Value: mcpwire.JSON(answers)},
 			mcpwire.Set{Name: "requestState", Value: mcpwire.Get(result, "requestState")})
 	}
