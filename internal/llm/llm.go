@@ -37,7 +37,9 @@ type Message struct {
 	Images []tool.Block `json:"images,omitempty"`
 	// Reasoning is never part of the answer, but some providers want it back.
 	Reasoning string `json:"reasoning,omitzero"`
-	Calls     []Call `json:"calls,omitempty"`
+	// Sealed is OpenRouter's encrypted reasoning, without which Gemini refuses the calls' results.
+	Sealed []jsontext.Value `json:"sealed,omitempty"`
+	Calls  []Call           `json:"calls,omitempty"`
 	// CallID names the call that a tool's message answers.
 	CallID string `json:"call_id,omitzero"`
 }
@@ -252,7 +254,10 @@ func (c *Client) explain(status int, said string) *tool.Error {
 // speaksOfLength knows how providers say that the context is full: they share no code for it.
 func speaksOfLength(said string) bool {
 	said = strings.ToLower(said)
-	for _, phrase := range []string{"context length", "context_length", "context size", "context window", "prompt is too long", "input length", "maximum number of tokens", "token limit"} {
+	for _, phrase := range []string{
+		"context length", "context_length", "context size", "context window", "prompt is too long", "input length",
+		"maximum number of tokens", "token limit", "prompt length", "exceeds max length", "max_seq_len", "max message tokens",
+	} {
 		if strings.Contains(said, phrase) {
 			return true
 		}
@@ -268,6 +273,10 @@ func errorText(body jsontext.Value) string {
 		obj   struct {
 			Error   jsontext.Value `json:"error"`
 			Message string         `json:"message"`
+			// OpenRouter's message says only that the provider failed.
+			Metadata struct {
+				Raw jsontext.Value `json:"raw"`
+			} `json:"metadata"`
 		}
 	)
 	switch {
@@ -276,7 +285,7 @@ func errorText(body jsontext.Value) string {
 	case tool.Unmarshal(body, &list) == nil && len(list) > 0:
 		return errorText(list[0])
 	case tool.Unmarshal(body, &obj) == nil && obj.Message != "":
-		return obj.Message
+		return strings.TrimSpace(obj.Message + " " + errorText(obj.Metadata.Raw))
 	case obj.Error != nil:
 		return errorText(obj.Error)
 	}

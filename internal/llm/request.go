@@ -12,11 +12,12 @@ import (
 )
 
 type wireMessage struct {
-	Role      string     `json:"role"`
-	Content   any        `json:"content"`
-	Reasoning *string    `json:"reasoning_content,omitzero"`
-	Calls     []wireCall `json:"tool_calls,omitempty"`
-	CallID    string     `json:"tool_call_id,omitzero"`
+	Role      string           `json:"role"`
+	Content   any              `json:"content"`
+	Reasoning *string          `json:"reasoning_content,omitzero"`
+	Sealed    []jsontext.Value `json:"reasoning_details,omitempty"`
+	Calls     []wireCall       `json:"tool_calls,omitempty"`
+	CallID    string           `json:"tool_call_id,omitzero"`
 }
 
 type wireCall struct {
@@ -93,7 +94,7 @@ func appendMessage(out []byte, m *Message, withReasoning bool) ([]byte, error) {
 		}
 		return append(out, "},"...), nil
 	}
-	w := wireMessage{Role: m.Role, Content: m.Text, CallID: m.CallID}
+	w := wireMessage{Role: m.Role, Content: m.Text, Sealed: m.Sealed, CallID: m.CallID}
 	if len(m.Images) > 0 {
 		w.Content = wireParts(m)
 	}

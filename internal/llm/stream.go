@@ -19,45 +19,35 @@ const (
 	maxCalls      = 128
 )
 
-type chunk struct {
-	Choices []struct {
-		Delta   delta  `json:"delta"`
-		Message delta  `json:"message"` // from a server that ignores "stream"
-		Finish  string `json:"finish_reason"`
-		Usage   usage  `json:"usage"` // Moonshot
-	} `json:"choices"`
-	Usage usage          `json:"usage"`
-	Error jsontext.Value `json:"error"`
-}
-
-type usage struct {
-	Total int `json:"total_tokens"`
-}
-
-type delta struct {
-	Content   string      `json:"content"`
-	Refusal   string      `json:"refusal"`
-	Reasoning string      `json:"reasoning_content"`
-	Calls     []callDelta `json:"tool_calls"`
-	// Thoughts is OpenRouter's and Ollama's reasoning, which they do not need back.
-	Thoughts string         `json:"reasoning"`
-	Extra    jsontext.Value `json:"extra_content"`
-}
-
-type callDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name      string         `json:"name"`
-		Arguments jsontext.Value `json:"arguments"`
-	} `json:"function"`
-	Extra jsontext.Value `json:"extra_content"`
-}
-
 type partialCall struct {
 	Call
 	index *int
 	args  []byte
+	// resent is the arguments if the provider is one that sends them again, or cumulatively.
+	resent []byte
+}
+
+func (c *partialCall) write(piece []byte) {
+	c.args = append(c.args, piece...)
+	if bytes.HasPrefix(piece, []byte("{")) && (bytes.HasPrefix(piece, c.resent) || jsontext.Value(c.resent).IsValid()) {
+		if string(piece) == "{}" && len(c.resent) > len(piece) {
+			return
+		}
+		c.resent = c.resent[:0]
+	}
+	c.resent = append(c.resent, piece...)
+}
+
+// arguments prefers the plain reading, since a piece may only look like a fresh start.
+func (c *partialCall) arguments(truncated bool) string {
+	args := string(bytes.TrimSpace(c.args))
+	switch resent := (Call{Args: string(c.resent)}); {
+	case args == "null" || args == "" && !truncated:
+		return "{}"
+	case !truncated && len(c.resent) < len(c.args) && resent.WellFormed() && !(Call{Args: args}).WellFormed():
+		return resent.Args
+	}
+	return args
 }
 
 // providerError is a failure that a provider reports after it has answered 200.
@@ -73,13 +63,30 @@ type assembler struct {
 	reasoning strings.Builder
 	calls     []*partialCall
 	extra     jsontext.Value // a signature that came outside any call
+	sealed    []jsontext.Value
 	finish    string
+	remark    string
 	tokens    int
 	size      int
 }
 
 // read takes an event stream, or the whole JSON answer of a server that does not stream.
 func (a *assembler) read(body io.Reader) error {
+	err := a.scan(body)
+	switch {
+	case a.size == 0 && a.remark != "":
+		return &providerError{a.remark}
+	case err != nil:
+		return err
+	case a.finish == "content_filter" || a.finish == "sensitive":
+		return tool.Errorf(tool.Invalid, "the provider's content filter stopped the answer; put it another way")
+	case a.finish == "error" || a.finish == "network_error" || a.finish == "insufficient_system_resource":
+		return tool.Errorf(tool.Unavailable, "the model's answer broke off (%s); try again", a.finish)
+	}
+	return nil
+}
+
+func (a *assembler) scan(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxReplyBytes)
 	var plain []byte
@@ -119,6 +126,7 @@ func (a *assembler) add(data []byte) error {
 	}
 	a.tokens = max(a.tokens, c.Usage.Total)
 	if len(c.Choices) == 0 {
+		a.remark = cmp.Or(c.remark(), a.remark)
 		return nil
 	}
 	choice, before := c.Choices[0], a.size
@@ -140,9 +148,17 @@ func (a *assembler) add(data []byte) error {
 }
 
 func (a *assembler) addDelta(d delta) {
-	a.size += len(d.Content) + len(d.Refusal) + len(d.Reasoning) + len(d.Thoughts)
-	a.think.write(d.Content + d.Refusal)
+	a.size += len(d.Content.text) + d.Content.thoughts + len(d.Refusal) + len(d.Reasoning) + len(d.Thoughts)
+	a.think.write(d.Content.text + d.Refusal)
 	a.reasoning.WriteString(d.Reasoning)
+	for _, detail := range d.Details {
+		var kind struct {
+			Type string `json:"type"`
+		}
+		if tool.Unmarshal(detail, &kind) == nil && kind.Type == "reasoning.encrypted" {
+			a.sealed, a.size = append(a.sealed, detail), a.size+len(detail)
+		}
+	}
 	if present(d.Extra) {
 		a.extra = d.Extra
 	}
@@ -155,9 +171,10 @@ func (a *assembler) addDelta(d delta) {
 		args := part.Function.Arguments
 		a.size += len(part.Function.Name) + len(args)
 		if args.Kind() == '"' {
-			call.args, _ = jsontext.AppendUnquote(call.args, args) // it replaces what is invalid
+			piece, _ := jsontext.AppendUnquote(nil, args) // it replaces what is invalid
+			call.write(piece)
 		} else if present(args) {
-			call.args = append(call.args, args...)
+			call.write(args)
 		}
 	}
 }
@@ -197,13 +214,14 @@ func (a *assembler) reply() Reply {
 			extra = call.Extra // a signature in a delta of its own belongs to the next call
 			continue
 		}
-		if call.Args = string(bytes.TrimSpace(partial.args)); call.Args == "null" || call.Args == "" && !reply.Truncated {
-			call.Args = "{}"
-		}
+		call.Args = partial.arguments(reply.Truncated)
 		if call.ID == "" || slices.ContainsFunc(reply.Calls, func(c Call) bool { return c.ID == call.ID }) {
 			call.ID = rand.Text()[:9] // the one length that Mistral takes
 		}
 		reply.Calls = append(reply.Calls, call)
+	}
+	if len(reply.Calls) > 0 {
+		reply.Sealed = a.sealed
 	}
 	if n := len(reply.Calls); n > 0 && extra != nil && reply.Calls[n-1].Extra == nil {
 		reply.Calls[n-1].Extra = extra

@@ -1,6 +1,7 @@
 package llm
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -23,6 +24,14 @@ func calls(all ...string) (stream string) {
 		stream += deltas(`{"tool_calls":[` + call + `]}`)
 	}
 	return stream
+}
+
+// pieces is a whole stream of one call, with its arguments in these pieces.
+func pieces(all ...string) (stream string) {
+	for _, piece := range all {
+		stream += calls(`{"index":0,"id":"2","function":{"name":"b","arguments":` + strconv.Quote(piece) + `}}`)
+	}
+	return stream + done
 }
 
 func finish(reason string) string {
@@ -54,19 +63,26 @@ func TestStreamQuirks(t *testing.T) {
 		"index 0 for all":      {calls(`{"index":0,"id":"1","function":{"name":"a"}}`, `{"index":0,"id":"2","function":{"name":"b","arguments":"{\"x\":1}"}}`) + done, called(a, b)},
 		"empty id and name":    {calls(`{"index":0,"id":"2","function":{"name":"b","arguments":"{\"x\""}}`, `{"index":0,"id":"","type":"","function":{"name":"","arguments":":1}"}}`) + done, called(b)},
 		"repeated id and name": {calls(`{"id":"2","function":{"name":"b","arguments":"{\"x\""}}`, `{"id":"2","function":{"name":"b","arguments":":1}"}}`) + done, called(b)},
-		"stop with calls":      {calls(callA) + finish("stop"), called(a)},
-		"signature after":      {calls(callA, `{"extra_content":`+signature+`}`) + done, called(signed)},
-		"signature before":     {calls(`{"extra_content":`+signature+`}`, callA) + done, called(signed)},
-		"signature, own index": {calls(`{"index":0,"id":"1","function":{"name":"a"}}`, `{"index":1,"extra_content":`+signature+`}`) + done, called(signed)},
-		"signature outside":    {calls(callA) + deltas(`{"extra_content":`+signature+`}`) + done, called(signed)},
-		"empty arguments":      {calls(`{"id":"1","function":{"name":"a","arguments":""}}`) + done, called(a)},
-		"null arguments":       {calls(`{"id":"1","function":{"name":"a","arguments":null}}`) + done, called(a)},
-		"object arguments":     {calls(`{"id":"2","function":{"name":"b","arguments":{"x":1}}}`) + done, called(b)},
-		"broken arguments":     {calls(`{"id":"1","function":{"name":"a","arguments":"{\"x"}}`) + done, called(Call{ID: "1", Name: "a", Args: `{"x`})},
-		"cut before arguments": {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Calls: []Call{{ID: "1", Name: "a"}}, Truncated: true}},
-		"reasoning":            {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Text: "好", Reasoning: "hm"}},
-		"think across chunks":  {deltas(`{"content":"<thi"}`, `{"content":"nk>hm</th"}`, `{"content":"ink>\n\n好"}`) + done, said("好")},
-		"lone end of think":    {deltas(`{"content":"hm</"}`, `{"content":"think>好"}`) + done, said("好")},
+		"arguments sent again": {pieces(`{"x"`, `:1}`, `{"x":1}`), called(b)},
+		"cumulative arguments": {pieces(`{`, `{"x"`, `{"x":1}`), called(b)},
+		"placeholders":         {pieces(`{}`, `{"x"`, `:1}`, `{}`), called(b)},
+		"only like a repeat":   {pieces(`{"x":`, `{"x":1}`, `}`), called(Call{ID: "2", Name: "b", Args: `{"x":{"x":1}}`})},
+		"content in parts": {deltas(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]}`,
+			`{"content":[{"type":"text","text":"你"}]}`, `{"content":"好"}`) + done, said("你好")},
+		"remark beside an answer": {`data: {"message":"Success"}` + "\n\n" + deltas(`{"content":"hi"}`) + done, said("hi")},
+		"stop with calls":         {calls(callA) + finish("stop"), called(a)},
+		"signature after":         {calls(callA, `{"extra_content":`+signature+`}`) + done, called(signed)},
+		"signature before":        {calls(`{"extra_content":`+signature+`}`, callA) + done, called(signed)},
+		"signature, own index":    {calls(`{"index":0,"id":"1","function":{"name":"a"}}`, `{"index":1,"extra_content":`+signature+`}`) + done, called(signed)},
+		"signature outside":       {calls(callA) + deltas(`{"extra_content":`+signature+`}`) + done, called(signed)},
+		"empty arguments":         {calls(`{"id":"1","function":{"name":"a","arguments":""}}`) + done, called(a)},
+		"null arguments":          {calls(`{"id":"1","function":{"name":"a","arguments":null}}`) + done, called(a)},
+		"object arguments":        {calls(`{"id":"2","function":{"name":"b","arguments":{"x":1}}}`) + done, called(b)},
+		"broken arguments":        {calls(`{"id":"1","function":{"name":"a","arguments":"{\"x"}}`) + done, called(Call{ID: "1", Name: "a", Args: `{"x`})},
+		"cut before arguments":    {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Calls: []Call{{ID: "1", Name: "a"}}, Truncated: true}},
+		"reasoning":               {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Text: "好", Reasoning: "hm"}},
+		"think across chunks":     {deltas(`{"content":"<thi"}`, `{"content":"nk>hm</th"}`, `{"content":"ink>\n\n好"}`) + done, said("好")},
+		"lone end of think":       {deltas(`{"content":"hm</"}`, `{"content":"think>好"}`) + done, said("好")},
 		"empty choices, null delta, usage in a choice": {"data: {\"choices\":[]}\n\n: keep-alive\n\n" + deltas(`null`, `{"content":"hi"}`) +
 			`data: {"choices":[{"finish_reason":"stop","usage":{"total_tokens":7}}],"error":null}` + "\n\n", Reply{Text: "hi", Tokens: 7}},
 		"BOM, CRLF and no space": {"\ufeffdata:{\"choices\":[{\"delta\":{\"content\":\"hi\"}}]}\r\n\r\ndata:[DONE]\r\n", said("hi")},
@@ -89,11 +105,25 @@ func TestCallsWithoutIDsGetDistinctOnes(t *testing.T) {
 	}
 }
 
+func TestEncryptedReasoningGoesBackWithItsCalls(t *testing.T) {
+	const sealed = `{"type":"reasoning.encrypted","data":"abc"}`
+	reply, _ := assemble(deltas(`{"reasoning_details":[{"type":"reasoning.text","text":"hm"},`+sealed+`]}`) + pieces("{}"))
+	body, err := New(nil, Options{}).encode(Request{Messages: []Message{reply.Message}})
+	if !strings.Contains(string(body), `"reasoning_details":[`+sealed+`]`) {
+		t.Errorf("sent %s, %v", body, err)
+	}
+}
+
 func TestBadStreams(t *testing.T) {
 	for want, stream := range map[string]string{
 		"broke off":      deltas(`{"content":"half"}`),
 		"cannot be read": "data: {oops\n\n",
 		"overloaded":     `data: {"error":{"message":"overloaded"}}` + "\n\n",
+		"content filter": deltas(`{"content":"half"}`) + finish("content_filter") + done,
+		"off (error)":    deltas(`{"content":"half"}`) + finish("error") + done,
+		"令牌已过期":          `{"code":401,"msg":"令牌已过期","success":false}`,
+		"no balance":     `data: {"choices":null,"base_resp":{"status_code":1008,"status_msg":"no balance"}}` + "\n\n",
+		"the cause":      `data: {"error":{"message":"Provider returned error","metadata":{"raw":"the cause"}}}` + "\n\n",
 		"would not end":  strings.Repeat(deltas(`{"content":"`+strings.Repeat("la", 50_000)+`"}`), 50),
 	} {
 		if _, err := assemble(stream); err == nil || !strings.Contains(err.Error(), want) {
