@@ -62,11 +62,30 @@ func TestPlan(t *testing.T) {
 	}
 }
 
-func TestADailyTimeHoldsAcrossDaylightSaving(t *testing.T) {
-	newYork, _ := zone.Parse("America/New_York")
-	before := time.Date(2027, 3, 13, 9, 0, 0, 0, newYork)
-	if due, _ := next("0 9 * * *", before, before, false); due.Sub(before) != 23*time.Hour {
-		t.Errorf("got %v", due)
+func TestDaylightSaving(t *testing.T) {
+	for _, c := range []struct{ zone, today, at, repeat, want string }{
+		{"America/New_York", "2027-03-12", "9:00", "daily", "13 09:00 EST, 14 09:00 EDT"},
+		{"America/New_York", "2027-03-12", "2:30", "daily", "13 02:30 EST, 14 03:30 EDT, 15 02:30 EDT"},
+		{"America/New_York", "2027-03-13", "2:30", "daily", "14 03:30 EDT, 15 02:30 EDT"},
+		{"America/New_York", "2027-03-13", "2:30", "", "14 03:30 EDT"},
+		{"Europe/Berlin", "2027-03-01", "2027-03-28 02:30", "weekly", "28 03:30 CEST, 04 02:30 CEST"},
+		{"America/New_York", "2027-11-06", "1:30", "daily", "07 01:30 EDT, 08 01:30 EST"},
+		{"Europe/Berlin", "2027-10-29", "2:30", "daily", "30 02:30 CEST, 31 02:30 CEST, 01 02:30 CET"},
+		{"America/New_York", "2027-11-06", "0:30", "hourly", "07 00:30 EDT, 07 01:30 EDT, 07 01:30 EST"},
+		{"Europe/London", "2027-03-20", "9:00", "every 7d", "21 09:00 GMT, 28 09:00 BST"},
+		{"Europe/London", "2027-03-26", "9:00", "every 24h", "27 09:00 GMT, 28 10:00 BST"},
+	} {
+		loc, _ := zone.Parse(c.zone)
+		noon, _ := time.ParseInLocation("2006-01-02 15", c.today+" 12", loc)
+		due, repeat, err := plan(setIn{At: c.at, Repeat: c.repeat}, noon)
+		got := due.In(loc).Format("02 15:04 MST")
+		for err == nil && len(got) < len(c.want) {
+			due, err = next(repeat, due.UTC(), due.In(loc), false)
+			got += due.In(loc).Format(", 02 15:04 MST")
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %s, %v", c, got, err)
+		}
 	}
 }
 

@@ -40,7 +40,9 @@ func plan(in setIn, now time.Time) (due time.Time, repeat string, err error) {
 	if due.IsZero() {
 		anchor = now.Truncate(time.Second)
 	} else if due.After(now) {
-		after = slices.MaxFunc([]time.Time{now, due.Truncate(time.Minute).Add(-time.Second)}, time.Time.Compare)
+		// To cron, a time that the clocks skip has passed once they have jumped.
+		jump := wall(due.In(now.Location())).Sub(wall(due))
+		after = slices.MaxFunc([]time.Time{now, due.Truncate(time.Minute).Add(-jump - time.Second).In(now.Location())}, time.Time.Compare)
 	}
 	due, err = next(repeat, anchor, after, due.After(now))
 	return due, repeat, err
@@ -62,7 +64,7 @@ func start(in setIn, now time.Time) (time.Time, error) {
 	for _, layout := range []string{"15:04", "15:04:05"} {
 		if clock, err := time.Parse(layout, at); err == nil {
 			on := func(days int) time.Time {
-				return time.Date(now.Year(), now.Month(), now.Day()+days, clock.Hour(), clock.Minute(), clock.Second(), 0, now.Location())
+				return place(time.Date(now.Year(), now.Month(), now.Day()+days, clock.Hour(), clock.Minute(), clock.Second(), 0, time.UTC), now.Location())
 			}
 			if today := on(0); today.After(now) {
 				return today, nil
@@ -74,7 +76,29 @@ func start(in setIn, now time.Time) (time.Time, error) {
 	if err == nil && isDate {
 		err = tool.Errorf(tool.Invalid, "at needs a time of day, as in %s", due.Format("2006-01-02")+"T09:00")
 	}
+	if written, _, _ := zone.ParseISO("at", at, time.UTC); !written.Equal(due) { // it has no offset of its own
+		return place(written, now.Location()), err
+	}
 	return due.In(now.Location()), err
+}
+
+// wall is what the clock shows at t, as a time in UTC.
+func wall(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.Add(time.Duration(offset) * time.Second).UTC()
+}
+
+// place is the inverse of [wall]. A time that the clocks skip keeps the offset from before, so
+// that it is never early, and its repeats have the hour that was asked for.
+func place(shown time.Time, loc *time.Location) time.Time {
+	in := func(loc *time.Location) time.Time {
+		return time.Date(shown.Year(), shown.Month(), shown.Day(), shown.Hour(), shown.Minute(), shown.Second(), shown.Nanosecond(), loc)
+	}
+	t := in(loc)
+	if wall(t).Equal(shown) {
+		return t
+	}
+	return in(time.FixedZone(t.AddDate(0, 0, -1).Zone()))
 }
 
 // scheduleFor turns a word into the schedule that passes through first. Anything else stays.
@@ -120,7 +144,11 @@ func next(repeat string, anchor, after time.Time, ahead bool) (time.Time, error)
 		if every *= unit; ahead {
 			return anchor, nil
 		}
-		return anchor.Add(after.Sub(anchor).Truncate(every)).Add(every), nil
+		if unit == 1 {
+			return step(anchor, after, every), nil
+		}
+		// Days go by the clock, so that the time of day holds across daylight saving.
+		return place(step(wall(anchor.In(after.Location())), wall(after), every), after.Location()), nil
 	}
 	if one, other, both := strings.Cut(repeat, also); both && !strings.Contains(other, also) {
 		a, errA := next(one, anchor, after, ahead)
@@ -134,8 +162,17 @@ func next(repeat string, anchor, after time.Time, ahead bool) (time.Time, error)
 		return time.Time{}, tool.Errorf(tool.Invalid, "repeat must be daily, weekdays, weekly, monthly, yearly, 'every 90m' or five cron fields such as '0 9 * * 1-5' (%.120s)", err)
 	}
 	due := schedule.Next(after)
+	// When the clocks go back, a set time of day comes twice, and is meant once.
+	for hour := strings.Fields(repeat)[1]; !due.IsZero() && !strings.Contains(hour, "*") && !wall(due).After(wall(after)); {
+		due = schedule.Next(due)
+	}
 	if due.IsZero() {
 		return due, tool.Errorf(tool.Invalid, "the schedule %.60q never falls due", repeat)
 	}
 	return due, nil
+}
+
+// step is the first time past after that is a whole number of intervals from anchor.
+func step(anchor, after time.Time, every time.Duration) time.Time {
+	return anchor.Add(max(after.Sub(anchor), 0).Truncate(every)).Add(every)
 }
