@@ -35,14 +35,16 @@ func Plain(text string) string {
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		trimmed := strings.TrimSpace(line)
-		marks := fenceOf(trimmed)
+		marks, caption := fenceOf(trimmed)
 		switch {
 		case fence != "" && marks == trimmed && strings.HasPrefix(marks, fence):
 			fence = ""
 		case fence != "":
 			lines = append(lines, line)
 		case marks != "":
-			fence = marks
+			if fence = marks; caption != "" {
+				lines = append(lines, caption)
+			}
 		case md.tableRule.MatchString(line):
 		case trimmed == "" || md.rule.MatchString(line):
 			if len(lines) > 0 && lines[len(lines)-1] != "" {
@@ -61,17 +63,21 @@ func Plain(text string) string {
 	return strings.TrimSpace(text) // nothing but marks, such as "---", is meant as it is
 }
 
-// fenceOf is the run of marks with which the line opens or closes a block of code.
-func fenceOf(line string) string {
+// fenceOf is the run of marks with which the line opens or closes a block of code, and what
+// follows them unless that is only the name of a language.
+func fenceOf(line string) (marks, caption string) {
 	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
-		return ""
+		return "", ""
 	}
 	info := strings.TrimLeft(line, line[:1])
-	// What follows is the name of a language. Anything else is text, which must not be lost.
-	if strings.ContainsFunc(strings.TrimSpace(info), func(r rune) bool { return r <= ' ' || r >= '{' || r == '`' }) {
-		return ""
+	marks, info = line[:len(line)-len(info)], strings.TrimSpace(info)
+	switch {
+	case !strings.ContainsFunc(info, func(r rune) bool { return r <= ' ' || r >= '{' || r == '`' }):
+		return marks, ""
+	case line[0] == '~' || strings.Contains(info, "`"): // a flourish, or code within the line
+		return "", ""
 	}
-	return line[:len(line)-len(info)]
+	return marks, info
 }
 
 func spans(line string) string {

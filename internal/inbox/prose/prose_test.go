@@ -20,6 +20,8 @@ func TestPlain(t *testing.T) {
 		"![](https://e.invalid/a.png) <https://e.invalid/x_y>": "https://e.invalid/a.png https://e.invalid/x_y",
 		"| a | b |\n|:--|--:|\n| 1 | **2** |":                  "a | b\n1 | 2",
 		"above\r\n\r\n---\r\n\r\nbelow":                        "above\n\nbelow",
+		"```py title=a.py\n# x **y**\n```\n**after**":          "py title=a.py\n# x **y**\nafter",
+		"```输出\n- 1\n```":                                      "输出\n- 1",
 		"## C#":                                                "C#",
 	} {
 		if got := Plain(markdown); got != want {
