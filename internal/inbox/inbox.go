@@ -172,14 +172,6 @@ func (c *Claim) Ack(ctx context.Context, messages ...Message) error {
 	return c.inbox.store.CloseQQInbox(ctx, c.lease, idsOf(messages))
 }
 
-// Return puts messages back, to be received again at once.
-func (c *Claim) Return(ctx context.Context, messages ...Message) error {
-	return c.inbox.store.ReturnQQInbox(ctx, c.lease, idsOf(messages))
-}
-
-// Lease is the lease behind the claim, for writes that must stop when it lapses.
-func (c *Claim) Lease() store.Lease { return c.lease }
-
 // detached is the context for a write that should be finished even though ctx ends.
 func detached(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

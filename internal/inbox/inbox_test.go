@@ -267,12 +267,10 @@ func TestHoldReceivesDuringATurnAndRepeatsWhatWasNotAcknowledged(t *testing.T) {
 	})
 	hold(func(ctx context.Context, c *Claim) {
 		messages := receive(ctx, c)
-		got = append(got, fmt.Sprint(c.Return(ctx, messages...)))
-		receive(ctx, c)
 		p.lapse(leaseName)
 		got = append(got, fmt.Sprint(errors.Is(c.Ack(ctx, messages...), store.ErrLeaseLost)))
 	})
-	if want := "[1 yes <nil> 1* <nil> 1* true]"; fmt.Sprint(got) != want {
+	if want := "[1 yes <nil> 1* true]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
