@@ -163,13 +163,13 @@ func TestAgentTakesOverFromOneThatIsKilled(t *testing.T) {
 	}
 }
 
-func agentOverACP(t *testing.T, source string) *agentWorld {
+func agentOverACP(t *testing.T, source string, env ...string) *agentWorld {
 	program := filepath.Join(t.TempDir(), "agent")
 	if out, err := exec.Command("go", "build", "-o", program, source).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	w := newAgentWorld(t, "agent: {kind: acp, acp: {command: %q}}", program)
-	w.serve()
+	w.serve(env...)
 	return w
 }
 
@@ -178,6 +178,13 @@ func TestAgentACPUsesMagpiesTools(t *testing.T) {
 	w := agentOverACP(t, "./testdata/acpagent")
 	w.say("call get_time {}\ncall far_get_time {}\ncall fs_delete {\"path\":\"old.txt\"}")
 	w.approveAndHear()
+}
+
+func TestAgentACPToolsHaveSettingsThatAreOnlyVariables(t *testing.T) {
+	t.Parallel()
+	w := agentOverACP(t, "./testdata/acpagent", "MAGPIE_TIMEZONE=Pacific/Fiji")
+	w.say("call get_time {}")
+	w.hear("Pacific/Fiji")
 }
 
 func TestAgentACPExample(t *testing.T) {

@@ -2,8 +2,8 @@ package app
 
 import (
 	"context"
-	"errors"
 	"io"
+	"net"
 	"os"
 	"reflect"
 	"slices"
@@ -143,8 +143,11 @@ func (a *App) route(ctx context.Context, cfg *config.Config, folder *wake.Folder
 		for name, value := range c.ACP.Env {
 			command.Env[name] = value.Reveal()
 		}
+		a.AwaitTools(ctx, "")
+		tools, stop := a.offerTools(ctx)
+		defer stop()
 		spawned := wake.NewACP(a.Store, router.Approvals, wake.ACPOptions{
-			Command: command, Magpie: a.agentToolsCommand(cfg), Persona: a.assistantPersona,
+			Command: command, Magpie: tools, Persona: a.assistantPersona,
 			Timeout: c.ACP.Timeout, AutoApprove: a.autoApproved, Log: a.Log,
 		})
 		defer spawned.Close()
@@ -153,28 +156,20 @@ func (a *App) route(ctx context.Context, cfg *config.Config, folder *wake.Folder
 	router.Run(ctx, claim)
 }
 
-// agentToolsCommand starts another magpie on the same files. The agent sees this command,
-// so it holds no secret; settings that exist only as variables of this process do not carry over.
-func (a *App) agentToolsCommand(cfg *config.Config) child.Command {
+// offerTools gives the command with which an agent reaches this process's tools until stop is called.
+func (a *App) offerTools(ctx context.Context) (_ child.Command, stop func()) {
+	var socket string
 	self, err := os.Executable()
-	if os.Getenv("MAGPIE_STORAGE_URL") != "" {
-		err = errors.New("it would use another database; move MAGPIE_STORAGE_URL to .env or the config")
+	if err == nil {
+		socket, stop, err = wake.OpenDoor(ctx, func(ctx context.Context, conn net.Conn) {
+			_ = a.ServeAgent(ctx, conn, conn) // the agent has gone
+		})
 	}
 	if err != nil {
 		a.Log.Warn("the ACP agent is not given magpie's tools", "error", err)
-		return child.Command{}
+		return child.Command{}, func() {}
 	}
-	command := child.Command{
-		Name: self, Args: []string{"agent-tools"},
-		Env: map[string]string{"MAGPIE_HOME": cfg.Dir, "MAGPIE_AGENT_KIND": config.AgentInbox},
-	}
-	if cfg.File != "" {
-		command.Args = append(command.Args, "--config", cfg.File)
-	}
-	if cfg.EnvFile != "" {
-		command.Args = append(command.Args, "--env-file", cfg.EnvFile)
-	}
-	return command
+	return child.Command{Name: self, Args: []string{"agent-tools", "--socket", socket}}, stop
 }
 
 // guardedCatalog is the catalog with its listing and calling under a guard.

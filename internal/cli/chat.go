@@ -20,6 +20,7 @@ import (
 	"magpie/internal/extract"
 	"magpie/internal/text"
 	"magpie/internal/tool"
+	"magpie/internal/wake"
 )
 
 const maxChatInput = 32 << 20
@@ -57,15 +58,21 @@ func (c *cli) chatCommands() []*cobra.Command {
 	chat.Flags().BoolVar(&f.fresh, "new", false, "start the conversation afresh")
 	f.asJSON = jsonFlag(chat)
 
+	var socket string
 	tools := &cobra.Command{
 		Use:   "agent-tools",
 		Short: "Serve MCP to the agent that QQ wakes, asking the owner there before risky calls",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if socket != "" {
+				return wake.Relay(cmd.Context(), socket, c.stdin, c.stdout)
+			}
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // outlive the agent long enough to end the upstreams
 			return c.withApp(cmd, app.Stdio, func(ctx context.Context, a *app.App) error { return a.ServeAgent(ctx, c.stdin, c.stdout) })
 		},
 	}
+	tools.Flags().StringVar(&socket, "socket", "", "relay to the magpie that started the agent")
+	_ = tools.Flags().MarkHidden("socket") // it was just declared
 	return []*cobra.Command{chat, tools}
 }
 

@@ -158,9 +158,6 @@ func (a *ACP) session(ctx context.Context, p *acpProcess, conversation string) (
 // offering opens a session with magpie as an MCP server or, since DSH 0.1.1 refuses any, without.
 func (a *ACP) offering(open func([]acp.McpServer) error) error {
 	server := acp.McpServerStdio{Name: "magpie", Command: a.opts.Magpie.Name, Args: a.opts.Magpie.Args, Env: []acp.EnvVariable{}}
-	for name, value := range a.opts.Magpie.Env {
-		server.Env = append(server.Env, acp.EnvVariable{Name: name, Value: value})
-	}
 	if server.Command != "" && open([]acp.McpServer{{Stdio: &server}}) == nil {
 		return nil
 	}

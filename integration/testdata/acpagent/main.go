@@ -26,9 +26,6 @@ func (*agent) Initialize(context.Context, acp.InitializeRequest) (acp.Initialize
 func (a *agent) NewSession(_ context.Context, req acp.NewSessionRequest) (_ acp.NewSessionResponse, err error) {
 	server := req.McpServers[0].Stdio
 	cmd := exec.Command(server.Command, server.Args...)
-	for _, variable := range server.Env {
-		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
-	}
 	a.tools, err = mcp.NewClient(&mcp.Implementation{Name: "acpagent"}, nil).Connect(context.Background(), &mcp.CommandTransport{Command: cmd}, nil)
 	if err == nil {
 		_, err = a.tools.ListTools(context.Background(), nil)
