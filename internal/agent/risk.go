@@ -33,6 +33,7 @@ func risk(spec tool.Spec, args arguments, self string, history []entry) Reason {
 	case spec.Name == "kb_learn_url": // only a fetch
 	case spec.Name == "qq_send": // reaches only the owner
 	case strings.HasPrefix(spec.Name, "qq_send_") && self != "" && args.text("user_id") == self && !args.given("group_id"):
+	case (spec.Name == "qq_send_image" || spec.Name == "qq_send_file") && self != "" && args.only("path", "url", "name"): // so to self
 	case spec.Reach != tool.Local:
 		return Outward
 	}
@@ -140,6 +141,11 @@ func (a arguments) given(name string) bool {
 		return len(object) > 0
 	}
 	return a.text(name) != "" && a.text(name) != "{}"
+}
+
+// only reports whether no other arguments than these are given.
+func (a arguments) only(names ...string) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(a)), func(name string) bool { return a.given(name) && !slices.Contains(names, name) })
 }
 
 // overridesMethod looks for the header with which many APIs let a GET stand for a DELETE.

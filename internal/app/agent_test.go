@@ -39,7 +39,11 @@ func startAssistant(t *testing.T, mode app.Mode, settings string, args ...any) a
 			return nil
 		})
 	}()
-	t.Cleanup(func() { <-stopped })
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
 	return assistant{a, t}
 }
 
@@ -134,6 +138,25 @@ func TestAReminderIsSetInQQAndArrivesThere(t *testing.T) {
 	nap.Say(onebottest.Owner, "提醒我喝水")
 	sent := nap.AwaitSent(2)
 	if got := sent[0].Message.String() + sent[1].Message.String(); !strings.Contains(got, "⏰ **喝水**") || sent[0].Chat.ID != onebottest.Owner || sent[1].Chat.ID != onebottest.Owner {
+		t.Errorf("sent %+v", sent)
+	}
+}
+
+func TestAFileForTheOwnerGoesUnaskedToWhoeverWantedIt(t *testing.T) {
+	nap := onebottest.New(t)
+	model := llmtest.Func(t, func(r llmtest.Request) llmtest.Reply {
+		if !strings.HasSuffix(r.Last().Text, "发给我") {
+			return llmtest.Say("好的")
+		}
+		nap.Say(onebottest.Member, "在吗")
+		nap.AwaitSent(1)
+		return llmtest.Call("qq_send_file", `{"path":"base64://aGk=","name":"a.txt"}`)
+	})
+	startAssistant(t, app.Serve, "llm: {base_url: %q, model: m}\nqq: {url: %q, token: %q, pace: 0, allowed_senders: [%d, %d]}\nagent: {kind: builtin}",
+		model.URL, nap.WSURL(), onebottest.Token, onebottest.Member, onebottest.Owner)
+	nap.AwaitLink()
+	nap.Say(onebottest.Owner, "发给我")
+	if sent := nap.AwaitSent(2)[1]; sent.Chat.ID != onebottest.Owner || sent.Message.String() != "[file: a.txt]" {
 		t.Errorf("sent %+v", sent)
 	}
 }

@@ -117,6 +117,9 @@ func (s *service) media(ctx context.Context, in mediaIn) (chat onebot.Chat, cont
 	switch chat = (onebot.Chat{Group: in.GroupID != 0, ID: cmp.Or(in.GroupID, in.UserID)}); {
 	case in.GroupID != 0 && in.UserID != 0:
 		return chat, nil, tool.Errorf(tool.Invalid, "give group_id or user_id, not both")
+	case chat.ID == 0 && tool.CallerFrom(ctx).Via == "qq":
+		// The assistant answers several senders at once, so the last may be someone else.
+		chat.ID, _ = onebot.ParseID(tool.CallerFrom(ctx).Session) // zero is out of reach
 	case chat.ID == 0:
 		last, err := s.bridge.Desk.LastDelivered(ctx, s.host(ctx))
 		if tool.CodeOf(err) == tool.NotFound {
