@@ -25,6 +25,10 @@ type groupLane struct {
 	*link
 	events   chan *onebot.Event
 	mentions chan *onebot.Event
+	// back hears that QQ has come online, and pages then gets the groups' history.
+	back  signal
+	pages chan []onebot.Event
+	began time.Time
 
 	// Only run uses the rest.
 	access  Access
@@ -34,7 +38,10 @@ type groupLane struct {
 }
 
 func newGroupLane(l *link) *groupLane {
-	return &groupLane{link: l, events: make(chan *onebot.Event, 16384), mentions: make(chan *onebot.Event, 64)}
+	return &groupLane{
+		link: l, events: make(chan *onebot.Event, 16384), mentions: make(chan *onebot.Event, 64),
+		back: newSignal(), pages: make(chan []onebot.Event), began: time.Now(),
+	}
 }
 
 func (g *groupLane) offer(e *onebot.Event) {
@@ -57,6 +64,7 @@ func (g *groupLane) run(ctx context.Context) {
 			}
 		})
 	}
+	g.workers.Go(func() { g.lookBack(ctx) })
 	for g.refresh(ctx); ctx.Err() == nil; {
 		select {
 		case <-changed:
@@ -66,6 +74,8 @@ func (g *groupLane) run(ctx context.Context) {
 				g.refresh(ctx)
 			}
 			g.take(ctx, e)
+		case page := <-g.pages:
+			g.noteMissed(ctx, page)
 		case <-ctx.Done():
 		}
 	}

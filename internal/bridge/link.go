@@ -54,6 +54,9 @@ func (l *link) Changed(status onebot.Status) {
 	l.log.Log(context.Background(), level, "QQ link", "state", status.State, "detail", status.Detail)
 	l.toPublish.give()
 	l.toSend.give()
+	if status.State == onebot.Online {
+		l.groups.back.give()
+	}
 }
 
 // Event implements [onebot.Handler].
@@ -78,6 +81,9 @@ func (l *link) private(e *onebot.Event) {
 	case e.Own():
 	case allowed:
 		l.owner.offer(e)
+		if invitation, ok := e.Invitation(); ok {
+			l.groups.offer(invitation)
+		}
 	case e.PostType == "message":
 		l.archive.note(e, Stranger, "the sender is not in QQ_ALLOWED_SENDERS")
 	}

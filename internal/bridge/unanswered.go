@@ -25,6 +25,7 @@ const (
 	ModelFailed       Reason = "model_failed"
 	Overloaded        Reason = "overloaded"
 	Interrupted       Reason = "interrupted"
+	Missed            Reason = "missed"
 )
 
 // Unanswered is a message that got no answer or, without a MessageID, Count of a kind in one chat.

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"magpie/internal/tool"
 )
 
 // Request is an action and its parameters.
@@ -49,6 +47,8 @@ var (
 	ErrBroke = fmt.Errorf("%w: the connection broke", ErrUnknown)
 
 	errToken = fmt.Errorf("%w: the access token was refused", ErrDown)
+	errHuge  = fmt.Errorf("%w: NapCat's answer is larger than the limit of %d MiB; ask for less at a time", ErrUnknown, maxFrame>>20)
+	errForm  = fmt.Errorf("%w: the answer is not in the OneBot 11 form", ErrUnknown)
 )
 
 // Refusal is a definite failure: the action did not take place.
@@ -71,6 +71,8 @@ type reply struct {
 	Message string         `json:"message"`
 	Wording string         `json:"wording"`
 	Echo    jsontext.Value `json:"echo"`
+	// fault says why the answer could not be read.
+	fault error
 }
 
 const (
@@ -84,6 +86,8 @@ func (r reply) outcome() (jsontext.Value, error) {
 		why = r.Wording
 	}
 	switch {
+	case r.fault != nil:
+		return nil, r.fault
 	case r.Retcode == 0 && len(r.Data) == 0:
 		return jsontext.Value("null"), nil
 	case r.Retcode == 0:
@@ -104,7 +108,7 @@ func Ask[T any](ctx context.Context, c Caller, action string, params Params) (T,
 	if err != nil {
 		return out, err
 	}
-	if err := tool.Unmarshal(data, &out); err != nil {
+	if out, err = decode[T](data); err != nil {
 		return out, &Refusal{Message: "the answer to " + action + " is not in the OneBot 11 form"}
 	}
 	return out, nil

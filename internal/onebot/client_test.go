@@ -2,6 +2,7 @@ package onebot_test
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"net/http"
@@ -209,6 +210,51 @@ func TestBadFramesCostOnlyThemselves(t *testing.T) {
 	l.hear("still here")
 	if l.count("unreachable") > 0 || l.count("another account") > 0 {
 		t.Errorf("heard %q", l.heard)
+	}
+}
+
+func TestAnAnswerThatCannotBeReadFailsItsCallAtOnce(t *testing.T) {
+	for _, transport := range []Transport{Forward, HTTP} {
+		napcat := New(t)
+		l := start(t, napcat.Options(transport))
+		l.reach(onebot.Online)
+		napcat.Handle("get_file", func(Call, func() (any, error)) (any, error) { return strings.Repeat("x", 53<<20), nil })
+		if _, err := l.Call(t.Context(), onebot.Request{Action: "get_file"}); !errors.Is(err, onebot.ErrUnknown) || !strings.Contains(err.Error(), "50 MiB") {
+			t.Errorf("%s: a huge answer gave %v", transport, err)
+		}
+		if _, err := l.Call(t.Context(), hello()); err != nil {
+			t.Errorf("%s: it cost the link: %v", transport, err)
+		}
+	}
+}
+
+func TestFieldsOfAnotherTypeCostNothing(t *testing.T) {
+	const odd = `{"post_type":"message","time":"1700000000","flag":17,"sub_type":false,"sender":{"nickname":233,"title":{}},
+		"message":[{"type":"reply","data":{"id":5}},null,{"type":"text","data":{"text":"odd"}}]}`
+	napcat := New(t)
+	l := start(t, napcat.Options(Forward))
+	l.reach(onebot.Online)
+	napcat.Emit(odd)
+	l.hear("odd")
+	napcat.Handle("get_friend_msg_history", func(Call, func() (any, error)) (any, error) {
+		return jsontext.Value(`{"messages":[` + odd + `,{"time":1700000001.5}]}`), nil
+	})
+	page, err := onebot.History(t.Context(), l, onebot.PrivateChat(Owner), onebot.Page{Count: 2})
+	if err != nil || page[0].Time != 1700000000 || page[0].Flag != "17" || page[0].Sender.Name() != "233" || page[1].Time != 1700000001 {
+		t.Errorf("got %+v, %v", page, err)
+	}
+}
+
+func TestAForwardInTheStandardsForm(t *testing.T) {
+	napcat := New(t)
+	l := start(t, napcat.Options(Forward))
+	l.reach(onebot.Online)
+	napcat.Handle("get_forward_msg", func(Call, func() (any, error)) (any, error) {
+		return jsontext.Value(`{"message":[{"type":"node","data":{"nickname":"甲","content":"你好"}},
+			{"type":"node","data":{"nickname":"乙","content":[],"message":[{"type":"text","data":{"text":"在"}}]}}]}`), nil
+	})
+	if got, err := onebot.Transcript(t.Context(), l, onebot.Segment{Type: "forward"}); got != "甲: 你好\n乙: 在" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

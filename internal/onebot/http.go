@@ -68,10 +68,13 @@ func (a httpAPI) Call(ctx context.Context, request Request) (jsontext.Value, err
 	case status != http.StatusOK:
 		return nil, &Refusal{status, "HTTP " + response.Status}
 	}
-	var r reply
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxFrame))
-	if err != nil || tool.Unmarshal(body, &r) != nil {
-		return nil, fmt.Errorf("%w: the answer is not in the OneBot 11 form", ErrUnknown)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxFrame+1)) // what broke off does not decode
+	if len(body) > maxFrame {
+		return nil, errHuge
+	}
+	r, err := decode[reply](body)
+	if err != nil {
+		return nil, errForm
 	}
 	return r.outcome()
 }

@@ -25,9 +25,6 @@ type Data map[string]string
 // Text makes a text segment.
 func Text(text string) Segment { return Segment{"text", Data{"text": text}} }
 
-// At makes a mention.
-func At(user ID) Segment { return Segment{"at", Data{"qq": user.String()}} }
-
 // Reply makes a quote of an earlier message.
 func Reply(message ID) Segment { return Segment{"reply", Data{"id": message.String()}} }
 
@@ -41,7 +38,10 @@ func (m *Message) UnmarshalJSON(data []byte) error {
 		*m = make(Message, 1)
 		return tool.Unmarshal(data, &(*m)[0])
 	}
-	return tool.Unmarshal(data, (*[]Segment)(m))
+	segments, err := decode[[]Segment](data)
+	// go-cqhttp leaves a null where it has taken a segment out.
+	*m = slices.DeleteFunc(segments, func(s Segment) bool { return s.Type == "" && s.Data == nil })
+	return err
 }
 
 // UnmarshalJSON takes any JSON, since a segment that we do not know may hold anything.

@@ -14,7 +14,7 @@ func TestParseCQ(t *testing.T) {
 	for text, want := range map[string]Message{
 		"":                                  nil,
 		"a&#91;0&#93; &amp;#91; &#44;":      {Text("a[0] &#91; &#44;")},
-		"[CQ:at,qq=12] hi":                  {At(12), Text(" hi")},
+		"[CQ:at,qq=12] hi":                  {{"at", Data{"qq": "12"}}, Text(" hi")},
 		"[CQ:image,url=a?b=1&amp;c=&#44;]x": {{"image", Data{"url": "a?b=1&c=,"}}, Text("x")},
 		"&#91;CQ:at,qq=all&#93;":            {Text("[CQ:at,qq=all]")},
 		"never [CQ:at,qq=1 closed":          {Text("never [CQ:at,qq=1 closed")},
@@ -38,12 +38,13 @@ func TestCQRoundTrip(t *testing.T) {
 
 func TestMessageReadsAloud(t *testing.T) {
 	for wire, want := range map[string]string{
-		`[{"type":"at","data":{"qq":12}},{"type":"text","data":{"text":" a\u0000b"}}]`:   "@12 ab",
-		`{"type":"record","data":{"url":"/app/a.amr"}}`:                                  "[voice message]",
-		`[{"type":"hologram","data":[1]},{"type":"dice"},{}]`:                            "[hologram][dice][unknown]",
-		`[{"type":"face","data":{"id":"14","raw":{"faceText":"/微笑"},"x":null}}]`:         "[face: 微笑]",
-		`"[CQ:image,summary=&#91;开心&#93;,emoji_id=1]"`:                                   "[sticker: 开心]",
-		`"[CQ:json,data={\"meta\":{\"news\":{\"title\":\"题\"&#44;\"jumpUrl\":\"u\"}}}]"`: "[card: 题 | u]",
+		`[{"type":"at","data":{"qq":12}},{"type":"text","data":{"text":" a\u0000b"}}]`:                     "@12 ab",
+		`{"type":"record","data":{"url":"/app/a.amr"}}`:                                                    "[voice message]",
+		`[{"type":"share","data":{"title":"T","url":"u"}},{"type":"contact","data":{"type":"qq","id":5}}]`: "[card: T | u][contact: qq | 5]",
+		`[{"type":"hologram","data":[1]},{"type":"dice"},null,{"data":{}}]`:                                "[hologram][dice][unknown]",
+		`[{"type":"face","data":{"id":"14","raw":{"faceText":"/微笑"},"x":null}}]`:                           "[face: 微笑]",
+		`"[CQ:image,summary=&#91;开心&#93;,emoji_id=1]"`:                                                     "[sticker: 开心]",
+		`"[CQ:json,data={\"meta\":{\"news\":{\"title\":\"题\"&#44;\"jumpUrl\":\"u\"}}}]"`:                   "[card: 题 | u]",
 		`"[CQ:json,data=broken]"`: "[card]",
 		`null`:                    "",
 	} {

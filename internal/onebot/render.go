@@ -32,7 +32,7 @@ func (s Segment) String() string {
 	case "at":
 		return "@" + s.Data["qq"]
 	case "image", "mface":
-		if summary := strings.Trim(s.Data["summary"], "[]"); s.Sticker() {
+		if summary := strings.Trim(s.Data["summary"], "[]"); s.Sticker() || s.Type == "mface" {
 			return label("sticker", summary)
 		}
 		return label("image")
@@ -52,6 +52,10 @@ func (s Segment) String() string {
 		return label("card", cardFacts(s.Data["data"])...)
 	case "dice", "rps":
 		return label(s.Type, s.Data["result"])
+	case "share":
+		return label("card", s.Data["title"], s.Data["content"], s.Data["url"])
+	case "contact":
+		return label(s.Type, s.Data["type"], s.Data["id"])
 	case "location":
 		return label(s.Type, s.Data["title"], s.Data["lat"], s.Data["lon"])
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -85,14 +86,29 @@ func (s *socket) read(c *Client) error {
 		if err == nil {
 			_, err = frame.ReadFrom(io.LimitReader(r, maxFrame+1))
 		}
-		if err == nil && frame.Len() > maxFrame {
-			_, err = io.Copy(io.Discard, r)
-			frame.Reset()
+		huge := frame.Len() > maxFrame
+		if err == nil && huge {
+			err = skim(&frame, r)
 		}
 		if err != nil {
 			return errors.New("the connection was closed")
 		}
-		if err := s.take(c, frame.Bytes()); err != nil {
+		if huge {
+			s.lose(c, frame.Bytes(), errHuge)
+		} else if err := s.take(c, frame.Bytes()); err != nil {
+			return err
+		}
+	}
+}
+
+// skim reads the rest of a frame and keeps only its two ends, at one of which an answer has its echo.
+func skim(frame *bytes.Buffer, rest io.Reader) error {
+	const end = 1 << 10
+	for {
+		read := frame.Bytes()
+		copy(read[end:], read[len(read)-end:])
+		frame.Truncate(2 * end)
+		if n, err := frame.ReadFrom(io.LimitReader(rest, 1<<20)); err != nil || n < 1<<20 {
 			return err
 		}
 	}
@@ -103,27 +119,41 @@ func (s *socket) take(c *Client, frame []byte) error {
 		c.dispatch(event)
 		return nil
 	}
-	var r reply
-	understood := tool.Unmarshal(frame, &r) == nil && len(r.Echo) > 0
-	if r.Retcode == retcodeBadToken {
+	switch r, err := decode[reply](frame); {
+	case r.Retcode == retcodeBadToken:
 		return errToken
-	}
-	if !understood {
-		c.handler.Gap() // it may have been a message
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if waiter, ok := s.pending[plain(r.Echo)]; ok {
-		waiter <- r
-		delete(s.pending, plain(r.Echo))
+	case err != nil || len(r.Echo) == 0:
+		s.lose(c, frame, errForm)
+	default:
+		s.settle(plain(r.Echo), r)
 	}
 	return nil
 }
 
+// echoMember cannot match what someone wrote in a chat, since JSON escapes the quotes in that.
+var echoMember = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"echo"\s*:\s*"(\d+)"`) })
+
+// lose gives up on a frame, and fails the call that it answers.
+func (s *socket) lose(c *Client, frame []byte, fault error) {
+	if found := echoMember().FindSubmatch(frame); found != nil {
+		s.settle(string(found[1]), reply{fault: fault})
+	} else {
+		c.handler.Gap() // it may have been a message
+	}
+}
+
+func (s *socket) settle(echo string, r reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if waiter, ok := s.pending[echo]; ok {
+		waiter <- r
+		delete(s.pending, echo)
+	}
+}
+
 func parseEvent(frame []byte) (*Event, bool) {
-	var event Event
-	return &event, tool.Unmarshal(frame, &event) == nil && event.PostType != ""
+	event, err := decode[Event](frame)
+	return &event, err == nil && event.PostType != ""
 }
 
 func (s *socket) Call(ctx context.Context, request Request) (jsontext.Value, error) {

@@ -128,9 +128,14 @@ func (n *NapCat) Say(user onebot.ID, text string) onebot.Event {
 	return n.Post(n.Compose(onebot.PrivateChat(user), user, onebot.Text(text)))
 }
 
+// At makes a mention.
+func At(user onebot.ID) onebot.Segment {
+	return onebot.Segment{Type: "at", Data: onebot.Data{"qq": user.String()}}
+}
+
 // Mention has a person address the bot in a group.
 func (n *NapCat) Mention(group, user onebot.ID, text string) onebot.Event {
-	return n.Post(n.Compose(onebot.GroupChat(group), user, onebot.At(Bot), onebot.Text(" "+text)))
+	return n.Post(n.Compose(onebot.GroupChat(group), user, At(Bot), onebot.Text(" "+text)))
 }
 
 // Compose makes the event of a new message, for [NapCat.Post] or [NapCat.Remember].

@@ -74,7 +74,7 @@ func TestGeneratedCQCodesStayText(t *testing.T) {
 
 func TestTempSessionStaysPrivate(t *testing.T) {
 	w := serve(t)
-	e := w.Compose(onebot.PrivateChat(Owner), Owner, onebot.At(Bot), onebot.Text(" a secret"))
+	e := w.Compose(onebot.PrivateChat(Owner), Owner, At(Bot), onebot.Text(" a secret"))
 	e.SubType, e.GroupID = "group", Group
 	w.Post(e)
 	w.receive(1)
@@ -153,7 +153,7 @@ func TestQuoteThatHangsIsLeftOut(t *testing.T) {
 func TestOwnMessagesAreRecordedAndNotAnswered(t *testing.T) {
 	w := serve(t, "QQ_ALLOWED_SENDERS="+Owner.String()+","+Bot.String())
 	w.Post(w.Compose(onebot.PrivateChat(Owner), Bot, onebot.Text("a")))
-	asMessage := w.Compose(onebot.GroupChat(Group), Bot, onebot.At(Bot))
+	asMessage := w.Compose(onebot.GroupChat(Group), Bot, At(Bot))
 	asMessage.PostType = "message"
 	w.Post(asMessage)
 	got := w.observe()
