@@ -5,11 +5,8 @@ package mcpwire
 import (
 	"bytes"
 	"encoding/json/jsontext"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"sync"
 	"unicode/utf8"
 
 	"magpie/internal/tool"
@@ -54,32 +51,24 @@ type Message struct {
 // IsRequest reports whether the message awaits a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
-// decoder reads from a Buffer, which jsontext does without copying.
-type decoder struct {
-	jsontext.Decoder
-	source bytes.Buffer
-}
-
-var decoders = sync.Pool{New: func() any { return new(decoder) }}
-
 // Parse validates one message and splits it in a single pass. The values share frame's memory.
 // With an error comes the message's id, if that much could be read.
 func Parse(frame []byte) (Message, *Error) {
 	var m Message
 	var version, failure jsontext.Value
-	err := split(frame, func(name []byte, value jsontext.Value) {
+	err := tool.EachMember(frame, func(name []byte, value jsontext.Value) {
 		switch string(name) {
-		case `"jsonrpc"`:
+		case "jsonrpc":
 			version = value
-		case `"id"`:
+		case "id":
 			m.ID = value
-		case `"method"`:
+		case "method":
 			m.Method = Text(value)
-		case `"params"`:
+		case "params":
 			m.Params = value
-		case `"result"`:
+		case "result":
 			m.Result = value
-		case `"error"`:
+		case "error":
 			failure = value
 		}
 	})
@@ -110,51 +99,18 @@ func Parse(frame []byte) (Message, *Error) {
 	return m, nil
 }
 
-// split visits the members of an object, with their names still quoted, until it finds a fault.
-func split(frame []byte, visit func(name []byte, value jsontext.Value)) error {
-	dec := decoders.Get().(*decoder)
-	defer decoders.Put(dec)
-	dec.source = *bytes.NewBuffer(frame)
-	// JavaScript writes lone surrogates when it cuts a string, and jsontext counts them as invalid UTF-8.
-	dec.Reset(&dec.source, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	next := func() (jsontext.Value, error) {
-		value, err := dec.ReadValue()
-		end := int(dec.InputOffset())
-		return frame[end-len(value) : end : end], err
-	}
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
-		return fmt.Errorf("it starts with %.40q", frame)
-	}
-	for dec.PeekKind() != '}' {
-		name, err := next()
-		if err != nil {
-			return err
-		}
-		value, err := next()
-		if err != nil {
-			return err
-		}
-		visit(name, value)
-	}
-	_, _ = dec.ReadToken() // the closing brace, already seen
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("more follows its end")
-	}
-	return nil
-}
-
 // FindID recovers the id of a message that is broken or too long from its two ends, so that
 // only the request concerned need fail. Some SDKs write the id first and others last.
 func FindID(head, tail []byte) jsontext.Value {
 	var id jsontext.Value
 	keep := func(name []byte, value jsontext.Value) {
-		if string(name) == `"id"` && utf8.Valid(value) && (value.Kind() == '"' || value.Kind() == '0') {
+		if string(name) == "id" && utf8.Valid(value) && (value.Kind() == '"' || value.Kind() == '0') {
 			id = value.Clone()
 		}
 	}
-	_ = split(head, keep)
+	_ = tool.EachMember(head, keep)
 	if at := bytes.LastIndex(tail, []byte(`"id"`)); id == nil && at >= 0 {
-		if split(slices.Concat([]byte("{"), tail[at:]), keep) != nil {
+		if tool.EachMember(slices.Concat([]byte("{"), tail[at:]), keep) != nil {
 			return nil // the id of something nested
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"magpie/internal/tool"
 )
 
 // Object is a JSON object to be written.
@@ -32,15 +34,7 @@ func Text(value jsontext.Value) string {
 	if value.Kind() != '"' {
 		return ""
 	}
-	return string(unquote(value))
-}
-
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted) // invalid UTF-8 is replaced
-	return text
+	return string(tool.Unquote(value))
 }
 
 // Members visits the members of an object, and nothing in any other value. It skips over values
@@ -56,7 +50,7 @@ func Members(object jsontext.Value) iter.Seq2[[]byte, jsontext.Value] {
 			if name, rest = cutValue(rest); len(name) == 0 {
 				return
 			}
-			if value, rest = cutValue(rest); !yield(unquote(name), value) {
+			if value, rest = cutValue(rest); !yield(tool.Unquote(name), value) {
 				return
 			}
 		}

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"strconv"
-	"strings"
 )
 
 // txn is a transaction. One that writes must not span a network call or other slow work: on PostgreSQL
@@ -147,26 +145,4 @@ func (u unprepared) ExecContext(ctx context.Context, args ...any) (sql.Result, e
 
 func (u unprepared) QueryContext(ctx context.Context, args ...any) (*sql.Rows, error) {
 	return u.tx.QueryContext(ctx, u.query, args...)
-}
-
-// insert adds many rows with one statement. Args holds their values, row after row.
-func (tx *txn) insert(ctx context.Context, table string, columns []string, args []any) error {
-	query := []byte("INSERT INTO " + table + " (" + strings.Join(columns, ", ") + ") VALUES (")
-	for i := range args {
-		switch {
-		case i == 0:
-		case i%len(columns) == 0:
-			query = append(query, "),("...)
-		default:
-			query = append(query, ',')
-		}
-		// Numbered placeholders cost SQLite time in the square of their number.
-		if tx.store.Shared() {
-			query = strconv.AppendInt(append(query, '$'), int64(i+1), 10)
-		} else {
-			query = append(query, '?')
-		}
-	}
-	_, err := tx.exec(ctx, string(query)+")", args...)
-	return err
 }

@@ -18,8 +18,8 @@ var errWrongType = errors.New("wrong type")
 func decodeArgs(args jsontext.Value, params []param, in reflect.Value) error {
 	given := make([]jsontext.Value, len(params))
 	if !blank(args) {
-		err := eachMember(unwrapped(args), func(name string, value jsontext.Value) {
-			i := slices.IndexFunc(params, func(p param) bool { return p.name == name || p.alias != "" && p.alias == name })
+		err := EachMember(unwrapped(args), func(name []byte, value jsontext.Value) {
+			i := slices.IndexFunc(params, func(p param) bool { return p.name == string(name) || p.alias != "" && p.alias == string(name) })
 			if i >= 0 && blank(given[i]) {
 				given[i] = value
 			}
@@ -175,11 +175,11 @@ func coerceSlice(value jsontext.Value, field reflect.Value) error {
 func coerceMap(value jsontext.Value, field reflect.Value) error {
 	field.Set(reflect.MakeMap(field.Type()))
 	var failed error
-	err := eachMember(value, func(name string, member jsontext.Value) {
+	err := EachMember(value, func(name []byte, member jsontext.Value) {
 		if member.Kind() != 'n' {
 			elem := reflect.New(field.Type().Elem()).Elem()
 			failed = errors.Join(failed, coerce(member, elem))
-			field.SetMapIndex(reflect.ValueOf(name), elem)
+			field.SetMapIndex(reflect.ValueOf(string(name)), elem)
 		}
 	})
 	return errors.Join(err, failed)
@@ -211,26 +211,4 @@ func unwrapped(value jsontext.Value) jsontext.Value {
 		}
 	}
 	return value
-}
-
-// eachMember visits the members of a JSON object in order. Values are slices of object.
-func eachMember(object jsontext.Value, visit func(name string, value jsontext.Value)) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
-		return errWrongType
-	}
-	for dec.PeekKind() != '}' {
-		key, err := dec.ReadToken()
-		if err != nil {
-			return err
-		}
-		name := key.String()
-		value, err := dec.ReadValue()
-		if err != nil {
-			return err
-		}
-		end := int(dec.InputOffset())
-		visit(name, object[end-len(value):end:end])
-	}
-	return nil
 }

@@ -149,10 +149,10 @@ func (t Tool) Arguments() []Argument {
 		return nil
 	}
 	var args []Argument
-	_ = eachMember(schema.Properties, func(name string, raw jsontext.Value) {
+	_ = EachMember(schema.Properties, func(name []byte, raw jsontext.Value) {
 		var node map[string]jsontext.Value
 		_ = Unmarshal(raw, &node) // what is not understood stays undescribed
-		arg := Argument{Name: name, Required: slices.Contains(schema.Required, name), Default: node["default"]}
+		arg := Argument{Name: string(name), Required: slices.Contains(schema.Required, string(name)), Default: node["default"]}
 		arg.Type, _ = scalarText(node["type"])
 		arg.Description, _ = scalarText(node["description"])
 		_ = coerce(node["enum"], reflect.ValueOf(&arg.Enum).Elem())

@@ -2,7 +2,6 @@ package tool
 
 import (
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"fmt"
 )
 
@@ -114,23 +113,4 @@ func (r Result) Size() int {
 		size += len(block.Text) + len(block.Data)
 	}
 	return size
-}
-
-// Marshal encodes compact JSON with sorted map keys. Invalid UTF-8 is replaced, not refused.
-func Marshal(v any) (jsontext.Value, error) {
-	return json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-}
-
-// Unmarshal decodes JSON from outside, where lone surrogates and repeated keys do occur.
-func Unmarshal(data []byte, v any) error {
-	return json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
-
-// mustMarshal is for values whose types cannot fail to encode.
-func mustMarshal(v any) jsontext.Value {
-	encoded, err := Marshal(v)
-	if err != nil {
-		panic(err)
-	}
-	return encoded
 }

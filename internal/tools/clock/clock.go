@@ -3,6 +3,7 @@ package clock
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"magpie/internal/tool"
@@ -39,12 +40,14 @@ func Tools(home *time.Location) []tool.Tool {
 	})}
 }
 
+var weekdays = [...]string{"星期日", "星期一", "星期二", "星期三", "星期四", "星期五", "星期六"}
+
 func describe(t time.Time) timeOut {
 	_, offset := t.Zone()
+	iso := t.Format("2006-01-02T15:04:05-07:00")
+	date, clock, _ := strings.Cut(iso, "T")
 	return timeOut{
-		Timezone: t.Location().String(), ISO: t.Format("2006-01-02T15:04:05-07:00"),
-		Date: t.Format(time.DateOnly), Time: t.Format(time.TimeOnly),
-		Weekday:        "星期" + string([]rune("日一二三四五六")[t.Weekday()]),
+		Timezone: t.Location().String(), ISO: iso, Date: date, Time: clock[:len(time.TimeOnly)], Weekday: weekdays[t.Weekday()],
 		UTCOffsetHours: float64(offset) / 3600, Unix: t.Unix(),
 	}
 }
