@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"magpie/bench/internal/harness"
@@ -14,8 +13,7 @@ import (
 func main() {
 	home := harness.Home("")
 	defer os.RemoveAll(home)
-	magpie := filepath.Join(home, "magpie")
-	harness.Check(exec.Command("cp", testenv.Magpie(harness.T), magpie).Run())
+	magpie := testenv.Magpie(harness.T)
 	peer := filepath.Join(testenv.Program(harness.T, "mcp-node"), "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
 	spawn := func(tool string, command ...string) func() harness.Report {
 		return func() harness.Report {
@@ -31,8 +29,7 @@ func main() {
 	harness.Section("Start-up", fmt.Sprintf(`
 `+"`make bench B=startup`"+`. mcpload spawns each server over stdio, 15 times in turn; medians. magpie has its default
 settings and every feature linked (a binary of %.0f MB). The peer is npm's @modelcontextprotocol/server-filesystem.
-Memory is the resident set, most of which is the binary's own shared pages. It is taken from an installed copy: Linux
-maps about 6 MiB more of a file that the linker has only just written.`,
+Memory is the resident set, most of which is the binary's own shared pages.`,
 		float64(harness.Must(os.Stat(magpie)).Size())/1e6))
 	harness.Table(
 		[]string{"", "magpie", "server-filesystem", "Ratio", "Target"},

@@ -9,6 +9,9 @@ import (
 // insert adds rows, whose values args has one after another, in one statement. A text that fills
 // its whole column is bound once, since binding texts costs SQLite as much as storing them.
 func (tx *txn) insert(ctx context.Context, table string, columns []string, args []any) error {
+	if len(args) == 0 {
+		return nil
+	}
 	width := len(columns)
 	uniform := make([]bool, width)
 	for column := range width {
