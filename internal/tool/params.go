@@ -139,7 +139,7 @@ type Argument struct {
 }
 
 // Arguments lists the top-level arguments in the schema's order, for help pages and forms.
-// Type is empty where an upstream's schema gives no single type.
+// Type is empty where an upstream's schema gives no single type besides null.
 func (t Tool) Arguments() []Argument {
 	var schema struct {
 		Properties jsontext.Value `json:"properties"`
@@ -153,10 +153,26 @@ func (t Tool) Arguments() []Argument {
 		var node map[string]jsontext.Value
 		_ = Unmarshal(raw, &node) // what is not understood stays undescribed
 		arg := Argument{Name: string(name), Required: slices.Contains(schema.Required, string(name)), Default: node["default"]}
-		arg.Type, _ = scalarText(node["type"])
 		arg.Description, _ = scalarText(node["description"])
+		node = withoutNull(node)
+		var types []string
+		_ = coerce(node["type"], reflect.ValueOf(&types).Elem())
+		if types = slices.DeleteFunc(types, func(t string) bool { return t == "null" }); len(types) == 1 {
+			arg.Type = types[0]
+		}
 		_ = coerce(node["enum"], reflect.ValueOf(&arg.Enum).Elem())
 		args = append(args, arg)
 	})
 	return args
+}
+
+// withoutNull returns X for the schema "X or null", which is how Python declares an optional argument.
+func withoutNull(node map[string]jsontext.Value) map[string]jsontext.Value {
+	var choices []map[string]jsontext.Value
+	_ = Unmarshal(node["anyOf"], &choices) // most have none
+	choices = slices.DeleteFunc(choices, func(c map[string]jsontext.Value) bool { return string(c["type"]) == `"null"` })
+	if len(choices) == 1 {
+		return choices[0]
+	}
+	return node
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -149,4 +150,13 @@ func TestMatchAgreesWithGlobs(t *testing.T) {
 			t.Fatal("differs from path.Match")
 		}
 	})
+}
+
+func TestOptionalArgumentsKeepTheirType(t *testing.T) {
+	schema := `{"properties":{"a":{"anyOf":[{"type":"string","enum":["x"]},{"type":"null"}],"description":"d"},
+		"b":{"type":["null","integer"]},"c":{"anyOf":[{"type":"string"},{"type":"number"}]},"d":true}}`
+	want := []tool.Argument{{Name: "a", Type: "string", Description: "d", Enum: []string{"x"}}, {Name: "b", Type: "integer"}, {Name: "c"}, {Name: "d"}}
+	if got := (tool.Tool{Schema: []byte(schema)}).Arguments(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
