@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"encoding/json/jsontext"
 	"errors"
@@ -57,6 +58,9 @@ func (m *mount) callTool(ctx context.Context, own tool.Tool, call tool.Call) (to
 // toolResult leaves a result as it is, unless it has no content, which hosts need.
 func (m *mount) toolResult(raw jsontext.Value) (tool.Result, error) {
 	result := tool.Result{Raw: raw}
+	if isPlainSuccess(raw) {
+		return result, nil
+	}
 	var content, structured jsontext.Value
 	for name, value := range mcpwire.Members(raw) {
 		switch string(name) {
@@ -82,6 +86,17 @@ func (m *mount) toolResult(raw jsontext.Value) (tool.Result, error) {
 		result.Raw = mcpwire.Edit(raw, mcpwire.Set{Name: "content", Value: jsontext.Value("[]")})
 	}
 	return result, nil
+}
+
+// isPlainSuccess recognises most results without finding where their content ends, which is a
+// fifth of the cost of relaying a long one. Inside a text, the quote after Error would be escaped.
+func isPlainSuccess(raw jsontext.Value) bool {
+	for rest, found := []byte(raw), true; found; {
+		if _, rest, found = bytes.Cut(rest, []byte(`Error"`)); found && !bytes.HasPrefix(rest, []byte(":false")) {
+			return false
+		}
+	}
+	return bytes.HasPrefix(raw, []byte(`{"content":[{`))
 }
 
 // forward runs an errand. Its error is the upstream's own [mcpwire.Error], or a [tool.Error].

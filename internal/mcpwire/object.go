@@ -2,13 +2,12 @@ package mcpwire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"iter"
 	"slices"
 	"strings"
-
-	"magpie/internal/tool"
 )
 
 // Object is a JSON object to be written.
@@ -34,7 +33,15 @@ func Text(value jsontext.Value) string {
 	if value.Kind() != '"' {
 		return ""
 	}
-	return string(tool.Unquote(value))
+	return string(unquote(value))
+}
+
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted) // invalid UTF-8 is replaced
+	return text
 }
 
 // Members visits the members of an object, and nothing in any other value. It skips over values
@@ -50,7 +57,7 @@ func Members(object jsontext.Value) iter.Seq2[[]byte, jsontext.Value] {
 			if name, rest = cutValue(rest); len(name) == 0 {
 				return
 			}
-			if value, rest = cutValue(rest); !yield(tool.Unquote(name), value) {
+			if value, rest = cutValue(rest); !yield(unquote(name), value) {
 				return
 			}
 		}
@@ -92,7 +99,21 @@ func closingQuote(data []byte, open int) int {
 		if slashes%2 == 0 {
 			return at
 		}
+		// A text that is itself JSON has too many quotes to stop at each, so pass over them in words.
+		for end := min(at+512, len(data)-9); at < end; at += 8 {
+			escaped := matches(data[at:], '\\') &^ matches(data[at-1:], '\\')
+			if matches(data[at+1:], '"')&^escaped != 0 {
+				break
+			}
+		}
 	}
+}
+
+// matches has a bit set for each of the first eight bytes that is c.
+func matches(data []byte, c byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	word := binary.LittleEndian.Uint64(data) ^ ones*uint64(c)
+	return ^(word&low + low | word | low)
 }
 
 // Get follows a path of names through valid JSON, and returns nil where it leads nowhere.

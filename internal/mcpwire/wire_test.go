@@ -3,7 +3,9 @@ package mcpwire
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"reflect"
@@ -14,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"magpie/internal/tool"
 )
 
 func TestParseRefusals(t *testing.T) {
@@ -65,6 +69,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"method":"a","params":{ "a\\" : "\\\"}" , "b":[{"c":"]"}],"n":-1e3 ,"t":true}}`))
 	f.Add([]byte(`{"jsonrpc":"2.0","id":"x","error":{"code":1,"message":"m","data":[1]}}`))
 	f.Add([]byte(`{"result":{"":{}},"jsonrpc":"2.0","id":2}`))
+	f.Add([]byte(`{"\ud83d\u00e9\/":["\ud83d\ude00\b\udc00",-0.10E+2,0,null,false],"a":"\"\"\"\"\"\"\"\"\\"} `))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		m, refusal := Parse(frame)
 		if line := (Message{ID: m.ID, Error: refusal}).Frame().Bytes(); refusal != nil && (!json.Valid(line) || !utf8.Valid(line)) {
@@ -74,6 +79,10 @@ func FuzzParse(f *testing.F) {
 			if line := m.Frame().Bytes(); !json.Valid(frame) || !json.Valid(line) || bytes.ContainsAny(line, "\r\n") {
 				t.Fatalf("%q became %q", frame, line)
 			}
+		}
+		isObject := json.Valid(frame) && jsontext.Value(frame).Kind() == '{'
+		if err := tool.EachMember(frame, func([]byte, jsontext.Value) {}); isObject != (err == nil) {
+			t.Fatalf("%q gave %v", frame, err)
 		}
 		var want map[string]json.RawMessage
 		if !utf8.Valid(frame) || json.Unmarshal(frame, &want) != nil || want == nil {
@@ -85,6 +94,16 @@ func FuzzParse(f *testing.F) {
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestMembersFindTheEndOfAnyText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := Quote(rapid.StringOfN(rapid.SampledFrom([]rune(`""\\,}好a`)), 0, 700, -1).Draw(t, "text"))
+		object := fmt.Appendf(nil, `{"a":%s,"b":[%[1]s],"last":"found"}`, text)
+		if !bytes.Equal(Get(object, "a"), text) || Text(Get(object, "last")) != "found" {
+			t.Fatalf("misread %s", object)
 		}
 	})
 }

@@ -1,13 +1,14 @@
 package tool
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"errors"
 	"fmt"
 	"io"
-	"sync"
+	"slices"
+
+	"github.com/go-faster/jx"
 )
 
 // Marshal encodes compact JSON with sorted map keys. Invalid UTF-8 is replaced, not refused.
@@ -24,58 +25,30 @@ func mustMarshal(v any) jsontext.Value {
 	return encoded
 }
 
-// lenient admits repeated keys, and the lone surrogates that JavaScript writes when it cuts a string.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-// Unmarshal decodes JSON from outside.
-func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, lenient) }
-
-// Unquote returns the content of a valid JSON string, in the same memory if it has no escapes.
-func Unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted) // invalid UTF-8 is replaced
-	return text
+// Unmarshal decodes JSON from outside, where lone surrogates and repeated keys do occur.
+func Unmarshal(data []byte, v any) error {
+	return json.Unmarshal(data, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
-// decoder reads from a Buffer, which jsontext does without copying.
-type decoder struct {
-	jsontext.Decoder
-	source bytes.Buffer
-}
-
-var decoders = sync.Pool{New: func() any { return new(decoder) }}
-
-// EachMember checks a JSON object from outside and visits its members in order, until it finds
-// a fault. The values are slices of object.
+// EachMember checks a JSON object as [Unmarshal] would, and visits its members in order until it
+// finds a fault. The values are slices of object. It uses jx, which checks Chinese text three
+// times as fast as jsontext does.
 func EachMember(object []byte, visit func(name []byte, value jsontext.Value)) error {
-	dec := decoders.Get().(*decoder)
-	defer decoders.Put(dec)
-	dec.source = *bytes.NewBuffer(object)
-	dec.Reset(&dec.source, lenient)
-	next := func() (jsontext.Value, error) {
-		value, err := dec.ReadValue()
-		end := int(dec.InputOffset())
-		return object[end-len(value) : end : end], err
-	}
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+	if jsontext.Value(object).Kind() != '{' {
 		return fmt.Errorf("it starts with %.40q", object)
 	}
-	for dec.PeekKind() != '}' {
-		name, err := next()
-		if err != nil {
-			return err
+	dec := jx.GetDecoder()
+	defer jx.PutDecoder(dec)
+	dec.ResetBytes(object)
+	err := dec.ObjBytes(func(dec *jx.Decoder, name []byte) error {
+		value, err := dec.Raw()
+		if err == nil {
+			visit(name, slices.Clip(jsontext.Value(value)))
 		}
-		value, err := next()
-		if err != nil {
-			return err
-		}
-		visit(Unquote(name), value)
+		return err
+	})
+	if err == nil && dec.Skip() == io.EOF { //nolint:errorlint // a wrapped one is a second value, cut short
+		return nil
 	}
-	_, _ = dec.ReadToken() // the closing brace, already seen
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("more follows its end")
-	}
-	return nil
+	return cmp.Or(Unmarshal(object, new(struct{})), err) // the same fault, in plainer words
 }
