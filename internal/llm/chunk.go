@@ -30,7 +30,7 @@ func (c *chunk) remark() string {
 }
 
 type usage struct {
-	Total int `json:"total_tokens"`
+	Total float64 `json:"total_tokens"`
 }
 
 type delta struct {

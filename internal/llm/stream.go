@@ -90,14 +90,20 @@ func (a *assembler) scan(body io.Reader) error {
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxReplyBytes)
 	var plain []byte
+	event := ""
 	for lines.Scan() {
 		line := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))
 		data, isEvent := bytes.CutPrefix(line, []byte("data:"))
 		data = bytes.TrimSpace(data)
+		if name, named := bytes.CutPrefix(line, []byte("event:")); named || len(line) == 0 {
+			event = string(bytes.TrimSpace(name))
+		}
 		switch {
 		case !isEvent && len(plain) < maxReplyBytes:
 			plain = append(plain, data...)
-		case !isEvent || len(data) == 0:
+		case !isEvent || len(data) == 0 || event == "ping":
+		case event == "error":
+			return &providerError{errorText(data)}
 		case string(data) == "[DONE]":
 			a.finish = cmp.Or(a.finish, "stop")
 			return nil
@@ -121,16 +127,16 @@ func (a *assembler) add(data []byte) error {
 	if err := tool.Unmarshal(data, &c); err != nil {
 		return tool.Errorf(tool.Unavailable, "the model's answer cannot be read (%w); llm.base_url must be an OpenAI-compatible API", err)
 	}
-	if present(c.Error) {
+	if present(c.Error) && string(c.Error) != `""` && string(c.Error) != "{}" {
 		return &providerError{errorText(c.Error)}
 	}
-	a.tokens = max(a.tokens, c.Usage.Total)
+	a.tokens = max(a.tokens, int(c.Usage.Total))
 	if len(c.Choices) == 0 {
 		a.remark = cmp.Or(c.remark(), a.remark)
 		return nil
 	}
 	choice, before := c.Choices[0], a.size
-	a.tokens = max(a.tokens, choice.Usage.Total)
+	a.tokens = max(a.tokens, int(choice.Usage.Total))
 	if before == 0 {
 		a.addDelta(choice.Message)
 	}

@@ -70,19 +70,21 @@ func TestStreamQuirks(t *testing.T) {
 		"content in parts": {deltas(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]}`,
 			`{"content":[{"type":"text","text":"你"}]}`, `{"content":"好"}`) + done, said("你好")},
 		"remark beside an answer": {`data: {"message":"Success"}` + "\n\n" + deltas(`{"content":"hi"}`) + done, said("hi")},
-		"stop with calls":         {calls(callA) + finish("stop"), called(a)},
-		"signature after":         {calls(callA, `{"extra_content":`+signature+`}`) + done, called(signed)},
-		"signature before":        {calls(`{"extra_content":`+signature+`}`, callA) + done, called(signed)},
-		"signature, own index":    {calls(`{"index":0,"id":"1","function":{"name":"a"}}`, `{"index":1,"extra_content":`+signature+`}`) + done, called(signed)},
-		"signature outside":       {calls(callA) + deltas(`{"extra_content":`+signature+`}`) + done, called(signed)},
-		"empty arguments":         {calls(`{"id":"1","function":{"name":"a","arguments":""}}`) + done, called(a)},
-		"null arguments":          {calls(`{"id":"1","function":{"name":"a","arguments":null}}`) + done, called(a)},
-		"object arguments":        {calls(`{"id":"2","function":{"name":"b","arguments":{"x":1}}}`) + done, called(b)},
-		"broken arguments":        {calls(`{"id":"1","function":{"name":"a","arguments":"{\"x"}}`) + done, called(Call{ID: "1", Name: "a", Args: `{"x`})},
-		"cut before arguments":    {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Calls: []Call{{ID: "1", Name: "a"}}, Truncated: true}},
-		"reasoning":               {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Text: "好", Reasoning: "hm"}},
-		"think across chunks":     {deltas(`{"content":"<thi"}`, `{"content":"nk>hm</th"}`, `{"content":"ink>\n\n好"}`) + done, said("好")},
-		"lone end of think":       {deltas(`{"content":"hm</"}`, `{"content":"think>好"}`) + done, said("好")},
+		"ping, empty error, float usage": {"event: ping\ndata: ping\n\n" + deltas(`{"content":"hi"}`) +
+			`data: {"error":{},"usage":{"total_tokens":7.0}}` + "\n\n" + done, Reply{Text: "hi", Tokens: 7}},
+		"stop with calls":      {calls(callA) + finish("stop"), called(a)},
+		"signature after":      {calls(callA, `{"extra_content":`+signature+`}`) + done, called(signed)},
+		"signature before":     {calls(`{"extra_content":`+signature+`}`, callA) + done, called(signed)},
+		"signature, own index": {calls(`{"index":0,"id":"1","function":{"name":"a"}}`, `{"index":1,"extra_content":`+signature+`}`) + done, called(signed)},
+		"signature outside":    {calls(callA) + deltas(`{"extra_content":`+signature+`}`) + done, called(signed)},
+		"empty arguments":      {calls(`{"id":"1","function":{"name":"a","arguments":""}}`) + done, called(a)},
+		"null arguments":       {calls(`{"id":"1","function":{"name":"a","arguments":null}}`) + done, called(a)},
+		"object arguments":     {calls(`{"id":"2","function":{"name":"b","arguments":{"x":1}}}`) + done, called(b)},
+		"broken arguments":     {calls(`{"id":"1","function":{"name":"a","arguments":"{\"x"}}`) + done, called(Call{ID: "1", Name: "a", Args: `{"x`})},
+		"cut before arguments": {calls(`{"id":"1","function":{"name":"a"}}`) + finish("length"), Reply{Calls: []Call{{ID: "1", Name: "a"}}, Truncated: true}},
+		"reasoning":            {deltas(`{"reasoning_content":"hm","content":null}`, `{"reasoning":"x"}`, `{"content":"好"}`) + done, Reply{Text: "好", Reasoning: "hm"}},
+		"think across chunks":  {deltas(`{"content":"<thi"}`, `{"content":"nk>hm</th"}`, `{"content":"ink>\n\n好"}`) + done, said("好")},
+		"lone end of think":    {deltas(`{"content":"hm</"}`, `{"content":"think>好"}`) + done, said("好")},
 		"empty choices, null delta, usage in a choice": {"data: {\"choices\":[]}\n\n: keep-alive\n\n" + deltas(`null`, `{"content":"hi"}`) +
 			`data: {"choices":[{"finish_reason":"stop","usage":{"total_tokens":7}}],"error":null}` + "\n\n", Reply{Text: "hi", Tokens: 7}},
 		"BOM, CRLF and no space": {"\ufeffdata:{\"choices\":[{\"delta\":{\"content\":\"hi\"}}]}\r\n\r\ndata:[DONE]\r\n", said("hi")},
@@ -124,6 +126,7 @@ func TestBadStreams(t *testing.T) {
 		"令牌已过期":          `{"code":401,"msg":"令牌已过期","success":false}`,
 		"no balance":     `data: {"choices":null,"base_resp":{"status_code":1008,"status_msg":"no balance"}}` + "\n\n",
 		"the cause":      `data: {"error":{"message":"Provider returned error","metadata":{"raw":"the cause"}}}` + "\n\n",
+		"inappropriate":  deltas(`{"content":"half"}`) + "event: error\ndata: {\"message\":\"inappropriate\"}\n\n" + done,
 		"would not end":  strings.Repeat(deltas(`{"content":"`+strings.Repeat("la", 50_000)+`"}`), 50),
 	} {
 		if _, err := assemble(stream); err == nil || !strings.Contains(err.Error(), want) {
@@ -153,7 +156,7 @@ func TestThoughtsNeverShowHoweverChunksAreCut(t *testing.T) {
 		doubtful := rapid.Bool().Draw(t, "doubtful")
 		content := "secret</think>" + answer
 		if !doubtful {
-			content = "<think>" + content
+			content = rapid.SampledFrom([]string{"<think>secret</think>", "<thought>secret</thought>"}).Draw(t, "thoughts") + answer
 		}
 		var shown string
 		f := thinkFilter{emit: func(s string) { shown += s }, doubtful: doubtful}

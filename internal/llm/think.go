@@ -8,6 +8,9 @@ import (
 const (
 	openThink  = "<think>"
 	closeThink = "</think>"
+	// Google's models have these, which count only at the start.
+	openThought  = "<thought>"
+	closeThought = "</thought>"
 )
 
 // thinkFilter takes a model's thoughts out of its content, wherever the chunks are cut.
@@ -43,7 +46,9 @@ func (f *thinkFilter) write(content string) {
 		switch {
 		case !f.thinking && f.endsWith(openThink):
 			f.thinking, f.opened = true, len(f.answer)-len(openThink)
-		case f.thinking && f.endsWith(closeThink):
+		case string(f.answer) == openThought:
+			f.thinking, f.opened = true, 0
+		case f.thinking && (f.endsWith(closeThink) || f.opened == 0 && f.endsWith(closeThought)):
 			f.answer = f.answer[:f.opened]
 			f.thinking, f.doubtful, f.closed = false, false, true
 		case !f.closed && f.endsWith(closeThink):
@@ -55,7 +60,7 @@ func (f *thinkFilter) write(content string) {
 		f.emitted = min(f.emitted, len(f.answer))
 	}
 	switch {
-	case f.doubtful:
+	case f.doubtful, bytes.HasPrefix([]byte(openThought), f.answer):
 	case f.thinking:
 		f.flush(f.opened)
 	default:
