@@ -67,7 +67,8 @@ func (a *App) watchConfig(ctx context.Context) {
 			if slices.Contains(files, event.Name) || filepath.Base(event.Name) == "..data" {
 				settled = time.After(settle)
 			}
-		case <-watcher.Errors:
+		case err := <-watcher.Errors:
+			a.Log.Debug("an edit of the config may have been missed", "error", err)
 			settled = time.After(settle)
 		case <-settled:
 			if err := a.Reload(); err != nil {

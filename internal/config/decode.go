@@ -35,7 +35,7 @@ func (l *loader) decodeSetting(node *yaml.Node, s setting) {
 		return
 	}
 	typ := s.value.Type()
-	if custom, ok := s.value.Addr().Interface().(decoder); ok {
+	if custom, ok := reflect.TypeAssert[decoder](s.value.Addr()); ok {
 		l.place(s.key, node.Line)
 		custom.decode(l, node, s.key)
 		return

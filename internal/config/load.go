@@ -256,7 +256,7 @@ func (l *loader) finish(section reflect.Value) {
 			l.finish(s.value)
 		}
 	}
-	if f, ok := section.Addr().Interface().(interface{ finish(*loader) }); ok {
+	if f, ok := reflect.TypeAssert[interface{ finish(*loader) }](section.Addr()); ok {
 		f.finish(l)
 	}
 }

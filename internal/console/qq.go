@@ -98,6 +98,7 @@ func (l language) fate(reason bridge.Reason) health {
 		bridge.ModelFailed:             {bad, "The model failed", "模型请求失败", ""},
 		bridge.Overloaded:              {warn, "Overloaded", "排队已满", "同时提问的人太多。"},
 		bridge.Interrupted:             {warn, "Interrupted", "被中断", "回复途中 magpie 停止了。"},
+		bridge.Missed:                  {warn, "Missed", "断线期间错过", "被 @ 时连接已断开，事后不再补答。"},
 		"send_failed":                  {bad, "Sending failed", "发送失败", ""},
 		"send_unknown":                 {warn, "Sending unconfirmed", "发送结果未知", "QQ 没有确认送达。为避免重复，不会重发。"},
 	}[reason]

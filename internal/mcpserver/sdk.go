@@ -65,19 +65,19 @@ func (s *Server) throughSDK(ctx context.Context, x *exchange) (jsontext.Value, e
 	case response.Error != nil:
 		refusal := mcpwire.Errorf(mcpwire.CodeInvalidParams, "%.500v", response.Error)
 		if coded, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-			refusal.Code, refusal.Data = coded.Code, jsontext.Value(coded.Data)
+			refusal.Code, refusal.Data = coded.Code, coded.Data
 		}
 		return nil, refusal
 	}
-	result, instructions := jsontext.Value(response.Result), mcpwire.Set{Name: "instructions", Value: mcpwire.Quote(s.instructions(x.caller))}
+	instructions := mcpwire.Set{Name: "instructions", Value: mcpwire.Quote(s.instructions(x.caller))}
 	switch x.Method {
 	case "initialize":
 		x.session.initialize(mcpwire.Get(x.Params, "capabilities"))
-		return mcpwire.Edit(result, instructions), nil
+		return mcpwire.Edit(response.Result, instructions), nil
 	case "server/discover":
-		return mcpwire.Edit(result, instructions, private), nil
+		return mcpwire.Edit(response.Result, instructions, private), nil
 	}
-	return result, nil
+	return response.Result, nil
 }
 
 // oneRequest is an SDK transport that carries a single request and its response.

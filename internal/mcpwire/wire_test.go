@@ -90,7 +90,7 @@ func FuzzParse(f *testing.F) {
 		}
 		got := map[string]json.RawMessage{}
 		for name, value := range Members(Edit(frame)) {
-			got[string(name)] = json.RawMessage(value)
+			got[string(name)] = value
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
