@@ -35,7 +35,7 @@ type agentWorld struct {
 const agentRequest = "看看时间，然后删掉 old.txt"
 
 func newAgentWorld(t *testing.T, settings string, args ...any) *agentWorld {
-	w := &agentWorld{NapCat: onebottest.New(t), t: t, home: t.TempDir()}
+	w := &agentWorld{NapCat: watchedNapCat(t), t: t, home: t.TempDir()}
 	w.write("files/old.txt", "old")
 	w.write("config.yaml", fmt.Sprintf(`
 qq: {url: %q, token: %q, pace: 0, allowed_senders: [%d]}
@@ -54,7 +54,7 @@ func (w *agentWorld) write(name, content string) {
 
 func (w *agentWorld) magpie(args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Magpie(w.t), args...)
-	cmd.Dir, cmd.Env = w.home, testenv.Environ(w.home)
+	cmd.Dir, cmd.Env = w.home, plantedEnviron(w.t, w.home)
 	return cmd
 }
 
@@ -68,7 +68,8 @@ func (w *agentWorld) launch(cmd *exec.Cmd) *exec.Cmd {
 	}
 	w.t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
-		if _ = cmd.Wait(); w.t.Failed() {
+		_ = cmd.Wait()
+		if noSecret(w.t, "the log", output.Bytes()); w.t.Failed() {
 			w.t.Logf("%s:\n%s", cmd, &output)
 		}
 	})

@@ -77,7 +77,7 @@ func newAstrBot(t *testing.T) *astrBot {
 	}
 	b.cmd = exec.Command(filepath.Join(testenv.Program(t, "astrbot"), "bin", "astrbot"), "run")
 	b.cmd.Dir = b.root
-	b.cmd.Env = testenv.Environ(filepath.Join(b.root, "home"), "MAGPIE_HOME=", "ASTRBOT_DISABLE_METRICS=1", "PYTHONUNBUFFERED=1", "PYTHONUTF8=1",
+	b.cmd.Env = plantedEnviron(t, filepath.Join(b.root, "home"), "MAGPIE_HOME=", "ASTRBOT_DISABLE_METRICS=1", "PYTHONUNBUFFERED=1", "PYTHONUTF8=1",
 		"http_proxy="+refusing.URL, "https_proxy="+refusing.URL, "no_proxy=127.0.0.1")
 	return b
 }
@@ -99,7 +99,8 @@ func (b *astrBot) start() {
 	b.t.Cleanup(func() {
 		_ = b.cmd.Process.Kill() // each magpie that it started ends with its input
 		_ = b.cmd.Wait()
-		if text, _ := os.ReadFile(log.Name()); b.t.Failed() {
+		text, _ := os.ReadFile(log.Name())
+		if noSecret(b.t, "AstrBot's log", text); b.t.Failed() {
 			chatter := regexp.MustCompile(`(?m)^.*(event_bus|respond\.stage|added LLM tool).*\n`)
 			b.t.Logf("AstrBot's log:\n%.20000s", chatter.ReplaceAll(text, nil))
 		}

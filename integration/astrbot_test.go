@@ -25,7 +25,7 @@ func astrBotOwner(t *testing.T) (home string, port int) {
 
 func astrBotServe(t *testing.T, home string, port int) (stop func()) {
 	cmd := exec.Command(testenv.Magpie(t), "serve")
-	cmd.Dir, cmd.Env = home, testenv.Environ(home)
+	cmd.Dir, cmd.Env = home, plantedEnviron(t, home)
 	return mcpListen(t, port, cmd)
 }
 

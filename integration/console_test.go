@@ -104,7 +104,7 @@ func (b *consoleBrowser) see(css, text string) {
 }
 
 func TestConsoleInABrowser(t *testing.T) {
-	napcat, model := onebottest.New(t), llmtest.New(t)
+	napcat, model := watchedNapCat(t), llmtest.New(t)
 	upstream := consoletest.Upstream("Echoes. "+consoletest.Markup, "echo")
 	t.Cleanup(upstream.Close)
 	home, port := t.TempDir(), testenv.FreePort(t)
@@ -113,7 +113,7 @@ func TestConsoleInABrowser(t *testing.T) {
 		"llm: {base_url: %q, model: m}\nqq: {url: %q, token: %s, allowed_senders: [%d]}\n", port, model.URL, napcat.WSURL(), onebottest.Token, onebottest.Owner))
 	printed := filepath.Join(home, "printed")
 	cmd := exec.Command("sh", "-c", `exec "$0" serve >"$1"`, testenv.Magpie(t), printed)
-	cmd.Dir, cmd.Env = home, testenv.Environ(home)
+	cmd.Dir, cmd.Env = home, plantedEnviron(t, home)
 	mcpListen(t, port, cmd)
 	contentOf := func(path string) string {
 		content, _ := os.ReadFile(path)

@@ -27,7 +27,7 @@ func gatewayEntry(command []string) mcpwire.Object {
 // gatewayWarm has magpie meet its upstreams once, as a first run would, however slowly they start.
 func gatewayWarm(t *testing.T, home string) string {
 	cmd := exec.Command(testenv.Magpie(t), "tools")
-	cmd.Dir, cmd.Env = home, testenv.Environ(home)
+	cmd.Dir, cmd.Env = home, plantedEnviron(t, home)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -97,7 +97,7 @@ func TestGatewayPassesTheConformanceSuite(t *testing.T) {
 			defer proxy.Close()
 			command := mcpNode(t, "conformance/dist/index.js", "server", "--url", proxy.URL+"/mcp", "--requirements", revision)
 			cmd := exec.Command(command[0], command[1:]...)
-			cmd.Dir, cmd.Env = home, testenv.Environ(home)
+			cmd.Dir, cmd.Env = home, plantedEnviron(t, home)
 			out, err := cmd.CombinedOutput()
 			_, summary, _ := strings.Cut(string(out), "=== SUMMARY ===")
 			all, unscored, _ := strings.Cut(summary, "Not scored")

@@ -43,7 +43,8 @@ func mcpListen(t *testing.T, port int, cmd *exec.Cmd) (stop func()) {
 	}
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if noSecret(t, "the log", output.Bytes()); t.Failed() {
 			t.Logf("%s:\n%.4000s", cmd, &output)
 		}
 	})
@@ -60,7 +61,7 @@ func mcpListen(t *testing.T, port int, cmd *exec.Cmd) (stop func()) {
 
 func mcpServe(t *testing.T, home string, port int) (address string, stop func()) {
 	cmd := exec.Command(testenv.Magpie(t), "serve", "--port", fmt.Sprint(port))
-	cmd.Dir, cmd.Env = home, testenv.Environ(home, "MAGPIE_TOKEN="+mcpToken)
+	cmd.Dir, cmd.Env = home, plantedEnviron(t, home, "MAGPIE_TOKEN="+mcpToken)
 	return fmt.Sprint("http://127.0.0.1:", port), mcpListen(t, port, cmd)
 }
 
@@ -83,7 +84,7 @@ type mcpClient struct {
 }
 
 func mcpConnect(t *testing.T, language, transport, target, home string) *mcpClient {
-	env := testenv.Environ(home, "MAGPIE_TOKEN="+mcpToken, "PYTHONUTF8=1")
+	env := plantedEnviron(t, home, "MAGPIE_TOKEN="+mcpToken, "PYTHONUTF8=1")
 	var cmd *exec.Cmd
 	if language == "python" {
 		cmd = exec.Command(filepath.Join(testenv.Program(t, "mcp-python"), "bin", "python"), "testdata/mcp/client.py", transport, target)
@@ -106,6 +107,7 @@ func mcpConnect(t *testing.T, language, transport, target, home string) *mcpClie
 		if err := cmd.Wait(); err != nil {
 			t.Errorf("the client: %v\n%s", err, &c.stderr)
 		}
+		noSecret(t, "the log", c.stderr.Bytes())
 	})
 	t.Cleanup(c.close)
 	return c
@@ -119,6 +121,7 @@ func (c *mcpClient) call(name string, args mcpwire.Object) []byte {
 	if err != nil {
 		c.t.Fatalf("%s: the client has ended", name)
 	}
+	noSecret(c.t, name, result)
 	mcptest.Lacks(c.t, result, `"isError":true`)
 	return result
 }

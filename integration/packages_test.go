@@ -86,7 +86,7 @@ func TestPackagesDoTheMainJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			magpie, home := install(t, t.TempDir()), t.TempDir()
-			env := testenv.Environ(home)
+			env := plantedEnviron(t, home)
 			packagesWrite(t, filepath.Join(home, "notes", "家.md"), "# 家里\n\n备用钥匙放在蓝色花盆下面。\n")
 			packagesRun(t, home, env, append(magpie, "kb", "add", "./notes")...)
 

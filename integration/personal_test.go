@@ -41,7 +41,7 @@ func (h personalHome) write(name string, data []byte) {
 
 func (h personalHome) command(tool string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(h.t.Context(), testenv.Magpie(h.t), append([]string{"call", tool, "--json"}, args...)...)
-	cmd.Dir, cmd.Env = h.dir, testenv.Environ(h.dir)
+	cmd.Dir, cmd.Env = h.dir, plantedEnviron(h.t, h.dir)
 	return cmd
 }
 
@@ -55,12 +55,14 @@ func (h personalHome) call(out any, tool string, args ...string) {
 	if err != nil {
 		h.t.Fatalf("%s %q: %v\n%s%s", tool, args, err, answer, &stderr)
 	}
+	noSecret(h.t, tool, string(answer)+stderr.String())
 	h.check(json.Unmarshal(answer, out))
 }
 
 func (h personalHome) fails(want, tool string, args ...string) {
 	h.t.Helper()
-	if answer, err := h.command(tool, args...).CombinedOutput(); err == nil || !bytes.Contains(answer, []byte(want)) {
+	answer, err := h.command(tool, args...).CombinedOutput()
+	if noSecret(h.t, tool, answer); err == nil || !bytes.Contains(answer, []byte(want)) {
 		h.t.Errorf("%s %q should fail with %q: %s", tool, args, want, answer)
 	}
 }

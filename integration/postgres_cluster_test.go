@@ -72,8 +72,8 @@ func pgNewCluster(t *testing.T, database string, configs ...string) *pgCluster {
 
 func (c *pgCluster) command(home string, args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Magpie(c.t), args...)
-	cmd.Dir, cmd.Env = home, testenv.Environ(home, "MAGPIE_STORAGE_URL="+c.database, "MAGPIE_LOG_LEVEL=WARNING")
-	cmd.Stderr = c.t.Output()
+	cmd.Dir, cmd.Env = home, plantedEnviron(c.t, home, "MAGPIE_STORAGE_URL="+c.database, "MAGPIE_LOG_LEVEL=WARNING")
+	cmd.Stderr = watchedLog{c.t}
 	return cmd
 }
 
@@ -92,7 +92,8 @@ func (c *pgCluster) start(config string) *pgReplica {
 	r.cmd.Stderr = &log
 	pgCheck(c.t, r.cmd.Start())
 	c.t.Cleanup(func() {
-		if _, _ = r.cmd.Process.Kill(), r.cmd.Wait(); c.t.Failed() {
+		_, _ = r.cmd.Process.Kill(), r.cmd.Wait()
+		if noSecret(c.t, "the log", log.String()); c.t.Failed() {
 			c.t.Logf("%s logged:\n%s", r.url, &log)
 		}
 	})
@@ -163,7 +164,7 @@ func (e pgEndpoint) call(name, args string, values ...any) pgAnswer {
 
 func (a pgAnswer) want(t *testing.T, part string) pgAnswer {
 	t.Helper()
-	if !a.ok || !strings.Contains(a.text, part) {
+	if noSecret(t, "a result", a.text); !a.ok || !strings.Contains(a.text, part) {
 		t.Fatalf("got %s, want %s in it", a.text, part)
 	}
 	return a

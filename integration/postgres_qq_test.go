@@ -29,7 +29,7 @@ type pgQQ struct {
 }
 
 func pgNewQQ(t *testing.T, database, settings string) *pgQQ {
-	q := &pgQQ{napcat: onebottest.New(t)}
+	q := &pgQQ{napcat: watchedNapCat(t)}
 	var configs []string
 	for range 3 {
 		relay := pgNewRelay(t, strings.TrimPrefix(q.napcat.WSURL(), "ws://"))

@@ -148,7 +148,7 @@ func TestProofFullDiskLosesNothingAcknowledged(t *testing.T) {
 }
 
 func TestProofFullDiskLosesNoQQMessage(t *testing.T) {
-	napcat := onebottest.New(t)
+	napcat := watchedNapCat(t)
 	config := fmt.Sprintf("%sqq: {url: %q, token: %s, allowed_senders: [%d]}", proofWritable, napcat.WSURL(), onebottest.Token, onebottest.Owner)
 	proofOnDisk(t, config, func(d proofDisk) {
 		s := d.serve("owner-token")

@@ -33,7 +33,7 @@ func proofEmbed(w http.ResponseWriter, r *http.Request) {
 // internal/store/testdata, where a test opens those of all versions.
 func TestProofWriteADatabaseOfThisVersion(t *testing.T) {
 	t.Parallel()
-	napcat, embedder := onebottest.New(t), httptest.NewServer(http.HandlerFunc(proofEmbed))
+	napcat, embedder := watchedNapCat(t), httptest.NewServer(http.HandlerFunc(proofEmbed))
 	defer embedder.Close()
 	model := llmtest.New(t, llmtest.Call("get_time", "{}"), llmtest.Say("还早呢"))
 	h := proofNewHome(t, testenv.Magpie(t), fmt.Sprintf(`

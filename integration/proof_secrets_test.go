@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net"
 	"net/http"
@@ -15,9 +14,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"os"
-	"path/filepath"
 	"reflect"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -28,9 +25,6 @@ import (
 	"magpie/internal/testenv"
 )
 
-// proofSecret is the value planted in a setting. It names the setting, so that a leak does.
-func proofSecret(key string) string { return "PLANTED7" + strings.ReplaceAll(key, ".", "-") }
-
 // proofSettings is a config, by dotted keys.
 type proofSettings map[string]any
 
@@ -39,7 +33,7 @@ func (s proofSettings) plant(typ reflect.Type, key, service string) {
 	switch _, given := s[key]; {
 	case given:
 	case typ == reflect.TypeFor[secret.String]():
-		s[key] = proofSecret(key)
+		s[key] = planted(key)
 	case typ.Kind() == reflect.String && strings.HasSuffix(key, "_url"):
 		s[key] = service
 	case typ.Kind() == reflect.Map:
@@ -136,8 +130,8 @@ func proofPlanted(t *testing.T, echo *proofEcho, napcat *onebottest.NapCat) proo
 	s := proofSettings{
 		"server.log_level": "DEBUG", "server.audit_arguments": true, "server.tokens.entry.tools": "*",
 		"services.web_search.provider":         "tavily,brave,bocha,baidu,searxng",
-		"services.web_search.base_url":         "http://user:" + proofSecret("searxng") + "@" + host,
-		"services.web_search.api_key":          "tvly-" + proofSecret("services.web_search.api_key"),
+		"services.web_search.base_url":         "http://user:" + planted("searxng") + "@" + host,
+		"services.web_search.api_key":          "tvly-" + planted("services.web_search.api_key"),
 		"services.knowledge.embedding.enabled": true,
 		"services.mail.enabled":                true, "services.mail.username": "me@example.com",
 		"services.mail.imap_host": "127.0.0.1", "services.mail.imap_ssl": false, "services.mail.imap_port": echo.mail(t, "* OK [CAPABILITY IMAP4rev1] hello"),
@@ -146,18 +140,18 @@ func proofPlanted(t *testing.T, echo *proofEcho, napcat *onebottest.NapCat) proo
 		"qq.url":    napcat.WSURL(), "qq.token": onebottest.Token, "qq.pace": 0,
 		"qq.allowed_senders": []any{int64(onebottest.Owner)}, "qq.allowed_groups": []any{int64(onebottest.Group)},
 		"agent.kind": "builtin", "agent.acp.command": "sh", "agent.acp.args": []string{"-c", blurt},
-		"agent.dsh.url":            service.URL + "/?token=" + proofSecret("agent.dsh.url"),
-		"gateway.xiaozhi.endpoint": "ws://" + host + "/?token=" + proofSecret("gateway.xiaozhi.endpoint"),
+		"agent.dsh.url":            service.URL + "/?token=" + planted("agent.dsh.url"),
+		"gateway.xiaozhi.endpoint": "ws://" + host + "/?token=" + planted("gateway.xiaozhi.endpoint"),
 		"storage.url":              "",
 		"mcpServers": map[string]any{
-			"keyed":  map[string]any{"url": service.URL, "apiKey": proofSecret("apiKey"), "headers": map[string]any{"X-Api-Key": proofSecret("headers")}},
-			"query":  map[string]any{"url": service.URL + "/mcp?key=" + proofSecret("query")},
-			"path":   map[string]any{"url": service.URL + "/" + proofSecret("in.the.path") + "/sse"},
-			"user":   map[string]any{"url": "http://" + proofSecret("user") + "@" + host},
-			"signin": map[string]any{"url": service.URL, "oauth": map[string]any{"client_id": "id", "client_secret": proofSecret("client_secret")}},
+			"keyed":  map[string]any{"url": service.URL, "apiKey": planted("apiKey"), "headers": map[string]any{"X-Api-Key": planted("headers")}},
+			"query":  map[string]any{"url": service.URL + "/mcp?key=" + planted("query")},
+			"path":   map[string]any{"url": service.URL + "/" + planted("in.the.path") + "/sse"},
+			"user":   map[string]any{"url": "http://" + planted("user") + "@" + host},
+			"signin": map[string]any{"url": service.URL, "oauth": map[string]any{"client_id": "id", "client_secret": planted("client_secret")}},
 			"program": map[string]any{
-				"command": "sh", "env": map[string]any{"API_KEY": proofSecret("env")},
-				"args": []string{"-c", blurt, "sh", "--api-key", proofSecret("args"), "postgres://u:" + proofSecret("dsn") + "@" + host},
+				"command": "sh", "env": map[string]any{"API_KEY": planted("env")},
+				"args": []string{"-c", blurt, "sh", "--api-key", planted("args"), "postgres://u:" + planted("dsn") + "@" + host},
 			},
 		},
 	}
@@ -167,20 +161,17 @@ func proofPlanted(t *testing.T, echo *proofEcho, napcat *onebottest.NapCat) proo
 
 func TestProofNoSecretIsEverShown(t *testing.T) {
 	t.Parallel()
-	echo, napcat := &proofEcho{}, onebottest.New(t)
-	planted := proofPlanted(t, echo, napcat)
-	leak := regexp.MustCompile(`(PLANTED7|` + onebottest.Token + `|` + base64.StdEncoding.EncodeToString([]byte("user:PLANTED")) + `).{0,80}`)
+	echo, napcat := &proofEcho{}, watchedNapCat(t)
+	all := proofPlanted(t, echo, napcat)
 	inspect := func(place, text, want string) {
 		t.Helper()
-		if found := leak.FindAllString(text, 3); found != nil {
-			t.Errorf("%s shows a secret: %q", place, found)
-		}
+		noSecret(t, place, text)
 		if !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q, so it proves nothing: %.1000s", place, want, text)
 		}
 	}
 	home := func(changes proofSettings) proofHome {
-		settings := maps.Clone(planted)
+		settings := maps.Clone(all)
 		maps.Copy(settings, changes)
 		return proofNewHome(t, testenv.Magpie(t), settings.String())
 	}
@@ -189,17 +180,17 @@ func TestProofNoSecretIsEverShown(t *testing.T) {
 	inspect("--check-config", h.run("--check-config"), secret.Mask)
 	inspect("doctor", h.run("doctor"), "echoed")
 	inspect("chat", h.run("chat", "-p", "hello"), "echoed")
-	database := fmt.Sprintf("postgres://u:%s@127.0.0.1:%d/d", proofSecret("storage.url"), testenv.FreePort(t))
+	database := fmt.Sprintf("postgres://u:%s@127.0.0.1:%d/d", planted("storage.url"), testenv.FreePort(t))
 	inspect("a command without its database", home(proofSettings{"storage.url": database}).run("kb", "list"), "PostgreSQL")
 
-	s := h.serve(proofSecret("server.auth_token"))
+	s := h.serve(planted("server.auth_token"))
 	napcat.AwaitLink()
 	napcat.Mention(onebottest.Group, onebottest.Member, "hello")
 	napcat.Say(onebottest.Owner, "hello")
 	napcat.AwaitSent(1)
 	for _, token := range []string{"server.auth_token", "server.tokens.entry.token"} {
 		caller := s
-		caller.token = proofSecret(token)
+		caller.token = planted(token)
 		for _, c := range [][3]string{
 			{"web_search", `{"query":"a"}`, "tavily"},
 			{"github_get_repo", `{"owner":"a","repo":"b"}`, "GitHub"},
@@ -212,7 +203,7 @@ func TestProofNoSecretIsEverShown(t *testing.T) {
 			{"mcp_call_tool", `{"server":"program","name":"a"}`, ""},
 			{"qq_status", `{}`, ""},
 			{"fs_read", `{"path":"../../config.yaml"}`, "DENIED"},
-			{"get_time", fmt.Sprintf(`{"timezone":%q}`, proofSecret("llm.api_key")), "INVALID"},
+			{"get_time", fmt.Sprintf(`{"timezone":%q}`, planted("llm.api_key")), "INVALID"},
 		} {
 			text, _ := caller.call(c[0], c[1])
 			inspect(c[0]+" with "+token, text, c[2])
@@ -241,17 +232,11 @@ func TestProofNoSecretIsEverShown(t *testing.T) {
 	inspect("QQ", fmt.Sprint(napcat.Sent()), "echoed")
 
 	// The audit trail, conversations and reasons for silence are all in these files.
-	var stored strings.Builder
-	h.check(filepath.WalkDir(filepath.Join(h.dir, "data"), func(path string, _ fs.DirEntry, err error) error {
-		content, _ := os.ReadFile(path) // a folder has none
-		stored.Write(content)
-		return err
-	}))
-	inspect("the data folder", stored.String(), `{"timezone":"***"}`)
+	inspect("the data folder", string(storedIn(h.dir)), `{"timezone":"***"}`)
 
 	for key := range strings.FieldsSeq("llm.api_key services.github.token services.mail.password services.knowledge.embedding.api_key services.web_search.brave.api_key apiKey query") {
 		echo.mu.Lock()
-		if !strings.Contains(echo.heard.String(), proofSecret(key)) {
+		if !strings.Contains(echo.heard.String(), planted(key)) {
 			t.Errorf("%s never reached its service", key)
 		}
 		echo.mu.Unlock()

@@ -39,7 +39,7 @@ func (h proofHome) check(err error) {
 
 func (h proofHome) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(h.t.Context(), h.binary, args...)
-	cmd.Dir, cmd.Env = h.dir, testenv.Environ(h.dir)
+	cmd.Dir, cmd.Env = h.dir, plantedEnviron(h.t, h.dir)
 	return cmd
 }
 
@@ -64,6 +64,7 @@ func (h proofHome) serve(token string) proofServer {
 	s := proofServer{h, "http://127.0.0.1:" + port, token, func(signal os.Signal) string {
 		_ = cmd.Process.Signal(signal) // it may have been stopped before
 		_ = cmd.Wait()
+		noSecret(h.t, "the log", log.String())
 		return log.String()
 	}}
 	h.t.Cleanup(func() {
@@ -93,6 +94,7 @@ func (s proofServer) read(response *http.Response, err error) string {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	s.check(err)
+	noSecret(s.t, response.Request.URL.Path, body)
 	return string(body)
 }
 

@@ -28,7 +28,7 @@ type qqWorld struct {
 }
 
 func qqNewWorld(t *testing.T) *qqWorld {
-	w := &qqWorld{NapCat: onebottest.New(t), t: t, home: t.TempDir()}
+	w := &qqWorld{NapCat: watchedNapCat(t), t: t, home: t.TempDir()}
 	w.env = []string{
 		"QQ_BOT=" + onebottest.Bot.String(), "QQ_ALLOWED_SENDERS=" + onebottest.Owner.String(),
 		"ONEBOT_WS_URL=" + w.WSURL(), "NAPCAT_ACCESS_TOKEN=" + onebottest.Token, "MAGPIE_TOKEN=owner-token", "MAGPIE_LOG_LEVEL=ERROR",
@@ -41,13 +41,14 @@ func qqNewWorld(t *testing.T) *qqWorld {
 
 func (w *qqWorld) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Magpie(w.t), args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = w.home, testenv.Environ(w.home, w.env...), w.t.Output()
+	cmd.Dir, cmd.Env, cmd.Stderr = w.home, plantedEnviron(w.t, w.home, w.env...), watchedLog{w.t}
 	return cmd
 }
 
 // qqHost is a magpie process and a bare MCP client of it, which outlives the process calmly.
 type qqHost struct {
 	*os.Process
+	t        *testing.T
 	exited   chan struct{}
 	exchange func(request string) ([]byte, error)
 	stdin    io.Writer
@@ -58,7 +59,7 @@ func (w *qqWorld) launch(cmd *exec.Cmd) *qqHost {
 	if err := cmd.Start(); err != nil {
 		w.t.Fatal(err)
 	}
-	h := &qqHost{Process: cmd.Process, exited: make(chan struct{})}
+	h := &qqHost{t: w.t, Process: cmd.Process, exited: make(chan struct{})}
 	go func() {
 		defer close(h.exited)
 		_, _ = cmd.Process.Wait() // it is killed
@@ -125,6 +126,7 @@ func (h *qqHost) call(name, args string) (answer qqAnswer, err error) {
 	if err != nil {
 		return answer, err
 	}
+	noSecret(h.t, name, body)
 	var response struct {
 		Result struct{ Content []struct{ Text string } }
 	}

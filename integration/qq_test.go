@@ -47,7 +47,7 @@ func qqSession(t *testing.T, transport mcp.Transport, names string) (call func(n
 
 func TestQQOnebotMCPVariablesAlone(t *testing.T) {
 	t.Parallel()
-	w := &qqWorld{NapCat: onebottest.New(t), t: t, home: t.TempDir()}
+	w := &qqWorld{NapCat: watchedNapCat(t), t: t, home: t.TempDir()}
 	w.env = []string{"QQ_BOT=1000000001", "QQ_ALLOWED_SENDERS=1000000002", "ONEBOT_WS_URL=" + w.WSURL() + "/?access_token=" + onebottest.Token}
 	call := qqSession(t, &mcp.CommandTransport{Command: w.command()}, "qq_attach qq_detach qq_wait_inbox qq_poll_inbox qq_send qq_status qq_get_agent_profile")
 	if w.Links() > 0 {
@@ -62,7 +62,7 @@ func TestQQOnebotMCPVariablesAlone(t *testing.T) {
 
 func TestQQMCPServerVariablesAlone(t *testing.T) {
 	t.Parallel()
-	w, port := &qqWorld{NapCat: onebottest.New(t), t: t, home: t.TempDir()}, fmt.Sprint(testenv.FreePort(t))
+	w, port := &qqWorld{NapCat: watchedNapCat(t), t: t, home: t.TempDir()}, fmt.Sprint(testenv.FreePort(t))
 	w.env = []string{"QQ_MCP_ACCESS_TOKEN=their-token", "NAPCAT_BASE_URL=" + w.HTTPURL(), "NAPCAT_ACCESS_TOKEN=" + onebottest.Token, "QQ_MCP_PORT=" + port}
 	w.launch(w.command())
 	onebottest.Await(t, "the port", func() bool {
@@ -113,7 +113,7 @@ func TestQQFakeSuitsAnIndependentClient(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	napcat := onebottest.New(t)
+	napcat := watchedNapCat(t)
 	napcat.Handle("get_login_info", func(_ onebottest.Call, normal func() (any, error)) (any, error) {
 		for _, line := range slices.Collect(strings.Lines(string(samples)))[1:] { // the fake has sent its own first line
 			napcat.Emit(line)

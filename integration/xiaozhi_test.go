@@ -31,7 +31,7 @@ func TestXiaozhiIsDialledWithTheRightsOfItsToken(t *testing.T) {
 	}))
 	defer endpoint.Close()
 	home, port := t.TempDir(), testenv.FreePort(t)
-	env := testenv.Environ(home, "MCP_ENDPOINT=ws"+endpoint.URL[4:]+"/mcp/?token=t")
+	env := plantedEnviron(t, home, "MCP_ENDPOINT=ws"+endpoint.URL[4:]+"/mcp/?token=t")
 	serve := exec.Command(testenv.Magpie(t), "serve", "--port", fmt.Sprint(port))
 	serve.Dir, serve.Env = home, env
 	mcpListen(t, port, serve)
