@@ -92,7 +92,7 @@ func fold(letters []letter, text string) []letter {
 		case firstHan <= r && r <= lastHan:
 			letters = append(letters, letter{han.simplify(r), gram, int32(i), int32(i + size)})
 		case r == '。' || r == '、' || r == utf8.RuneError:
-			letters = append(letters, letter{' ', gap, int32(i), int32(i + size)})
+			letters = append(letters, letter{r, gap, int32(i), int32(i + size)})
 		default:
 			size = max(size, norm.NFKC.NextBoundaryInString(text[i:], true))
 			for _, r := range norm.NFKC.String(text[i : i+size]) {
@@ -112,10 +112,8 @@ func foldASCII(r rune) (rune, class) {
 		return r + 'a' - 'A', upper
 	case '0' <= r && r <= '9':
 		return r, digit
-	case r == '-':
-		return r, gap
 	}
-	return ' ', gap
+	return r, gap
 }
 
 func appendOther(letters []letter, l letter) []letter {
@@ -125,7 +123,7 @@ func appendOther(letters []letter, l letter) []letter {
 	case r == 'ー', unicode.Is(unicode.So, r) && r >= 0x2600 && (r < 0x2800 || r >= 0x1F300): // emoji
 		l.class = gram
 	case !unicode.In(r, unicode.L, unicode.M, unicode.N):
-		l.r = ' '
+		l.class = gap
 	case unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar):
 		l.class = gram
 	case unicode.IsDigit(r):

@@ -89,7 +89,7 @@ func TestHighlightsPointIntoTheOriginal(t *testing.T) {
 }
 
 func FuzzTextMatchesItself(f *testing.F) {
-	for _, seed := range []string{"小明的生日", "getHTTP2 ㍿ ½", "\xff\u0301a", "什么", "ｶﾞ❤️"} {
+	for _, seed := range []string{"小明的生日", "getHTTP2 ㍿ ½", "\xff\u0301a", "什么", "ｶﾞ❤️", "(1) 234-567 周日二十号 3 月"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -11,6 +11,8 @@ type Query struct {
 	// Terms holds each term once.
 	Terms []QueryTerm
 	place map[Term]int // in Terms
+	// covers pairs the place of an alias with that of each term that it stands for.
+	covers [][2]int
 }
 
 // QueryTerm is a term and how much it counts beside a whole word.
@@ -35,25 +37,41 @@ func Parse(text string) Query {
 
 func (s *scanner) query(keep func(token) bool) Query {
 	q := Query{place: make(map[Term]int, len(s.tokens))}
-	for _, t := range s.tokens {
-		if !keep(t) {
-			continue
+	kept := slices.DeleteFunc(slices.Clone(s.tokens), func(t token) bool { return !keep(t) })
+	mixed := slices.ContainsFunc(kept, func(t token) bool { return t.kind == pair })
+	for _, t := range kept {
+		term := QueryTerm{t.term, [...]float32{word: 1, part: 0.25, char: 1, pair: 0.5, alias: 0}[t.kind], t.kind}
+		if mixed && t.kind == word && t.to-t.from > 2 {
+			term.Weight = 2.5 // what a word of two characters has, with its pair
 		}
-		term := QueryTerm{t.term, [...]float32{word: 1, part: 0.25, char: 1, pair: 0.5}[t.kind], t.kind}
-		if i, ok := q.place[t.term]; !ok {
-			q.place[t.term] = len(q.Terms)
-			q.Terms = append(q.Terms, term)
+		i, known := q.place[t.term]
+		if !known {
+			i, q.place[t.term], q.Terms = len(q.Terms), len(q.Terms), append(q.Terms, term)
 		} else if t.kind == word {
 			q.Terms[i] = term
 		}
+		if t.kind != alias {
+			continue
+		}
+		// It weighs nearly what its words do, so that a text that spells them otherwise beats one that has some.
+		var weight float32
+		for _, inner := range kept {
+			if j, ok := q.place[inner.term]; ok && inner.kind != alias && t.from <= inner.from && inner.to <= t.to {
+				q.covers = append(q.covers, [2]int{i, j})
+				weight += 0.75 * q.Terms[j].Weight
+			}
+		}
+		q.Terms[i].Weight = max(q.Terms[i].Weight, weight, 0.25)
 	}
 	return q
 }
 
-// tells reports whether a token is more than a stop word. In capitals IT and WHO are names.
+// tells reports whether a token is more than a stop word. In capitals IT and WHO are names, and so
+// is Will inside a sentence.
 func (s *scanner) tells(t token) bool {
-	return t.kind == char || t.kind == pair || t.to-t.from > 1 && s.letters[t.to-1].class == upper ||
-		!stopWords()[string(s.spell(t.from, t.to))]
+	inSentence := s.at(t.from-1).r == ' ' && s.at(t.from-2).class == lower || s.at(t.from-1).class == gram || s.at(t.to).class == gram
+	isName := t.to-t.from > 1 && (s.letters[t.to-1].class == upper || s.letters[t.from].class == upper && inSentence)
+	return t.kind == char || t.kind == pair || isName || !stopWords()[string(s.spell(t.from, t.to))]
 }
 
 func (s *scanner) blankQuestionWords() {
@@ -100,6 +118,10 @@ func (q Query) Matched(text Text) float64 {
 func (q Query) Share(found []bool, length int) float64 {
 	const shortText = 100     // terms, or about fifty Chinese characters
 	paired := map[rune]bool{} // for each character that has neighbours, whether it was found with one
+	found = slices.Clone(found)
+	for _, c := range q.covers {
+		found[c[1]] = found[c[1]] || found[c[0]]
+	}
 	for i, t := range q.Terms {
 		if t.kind == pair {
 			a, b := t.Term.chars()
@@ -108,9 +130,11 @@ func (q Query) Share(found []bool, length int) float64 {
 	}
 	var got, all float64
 	for i, t := range q.Terms {
-		weight, credit := 2*float64(t.Weight), 1.0
+		weight, credit := 2.0, 1.0
 		switch t.kind {
-		case pair:
+		case part:
+			weight = 0.5
+		case pair, alias:
 			continue
 		case char:
 			r, _ := t.Term.chars()

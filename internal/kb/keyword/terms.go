@@ -12,7 +12,7 @@ import (
 )
 
 // Version changes whenever the same text would give other terms, which outdates stored indexes.
-const Version = 2
+const Version = 3
 
 // Term stands for a word's stem, a character or a pair of characters. It is the same in every process.
 type Term uint64
@@ -41,6 +41,7 @@ const (
 	part      // of a word such as getWeather or iPhone15
 	char
 	pair
+	alias
 )
 
 // token is a term and the letters, from and up to, that it stands for.
@@ -87,10 +88,11 @@ func (s *scanner) tokenise() {
 			if i > 0 && letters[i-1].class == gram {
 				s.tokens = append(s.tokens, token{pairTerm(letters[i-1].r, l.r), pair, i - 1, i + 1})
 			}
+			s.addCharAliases(i)
 		default:
 			from := i
 			i = s.addWord(from) - 1
-			s.addJoined(from, i+1)
+			s.addWordAliases(from, i+1)
 		}
 	}
 }
@@ -115,23 +117,7 @@ func (s *scanner) addWord(from int32) int32 {
 	return to
 }
 
-// addJoined lets "wifi" find Wi-Fi and "email" e-mail: a word that follows one or two letters
-// and a hyphen is also spelt as one with them.
-func (s *scanner) addJoined(from, to int32) {
-	isLetter := func(i int32) bool { return i >= 0 && (s.letters[i].class == lower || s.letters[i].class == upper) }
-	if from < 2 || s.letters[from-1].r != '-' || !isLetter(from) {
-		return
-	}
-	start := from - 1
-	for isLetter(start-1) && from-start <= 3 {
-		start--
-	}
-	if before := from - 1 - start; before == 1 || before == 2 {
-		s.tokens = append(s.tokens, token{s.stem(start, to), part, start, to})
-	}
-}
-
-// spell returns the letters, without hyphens, as UTF-8, valid until the next call.
+// spell returns the letters, without gaps, as UTF-8, valid until the next call.
 func (s *scanner) spell(from, to int32) []byte {
 	s.spelling = s.spelling[:0]
 	for _, l := range s.letters[from:to] {
