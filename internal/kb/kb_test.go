@@ -210,18 +210,46 @@ func TestExpiredFactsAreHiddenAtOnceAndDeletedLater(t *testing.T) {
 	}
 }
 
-func TestEditSetsExactlyWhatItIsGiven(t *testing.T) {
+func TestARevisedFactIsKnownByItsNewWords(t *testing.T) {
 	b, ctx := fresh(t), t.Context()
 	fact, twin := add(t, b, "owner", "", "likes tea", "drink"), add(t, b, "owner", "", "likes milk")
-	edited := must(b.Edit(ctx, fact.ID, Note{Scope: "owner", Content: "likes coffee"}))
-	if edited.ID != fact.ID || edited.Tags != nil || edited.Source == fact.Source || len(search(t, b, "tea").Hits) != 0 {
-		t.Errorf("got %+v", edited)
+	check(t, b.Revise(ctx, fact.Document, "", nil, "likes coffee"))
+	if again := add(t, b, "owner", "", "likes coffee"); again.ID != fact.ID || !again.Unchanged || len(again.Tags) > 0 {
+		t.Errorf("the new words gave %+v", again)
 	}
-	if _, err := b.Edit(ctx, twin.ID, Note{Scope: "owner", Content: "likes coffee"}); tool.CodeOf(err) != tool.Conflict {
-		t.Errorf("an edit into a duplicate gave %v", err)
+	if former := add(t, b, "owner", "", "likes tea"); !former.Created {
+		t.Errorf("the old words gave %+v", former)
 	}
-	if _, err := b.Edit(ctx, twin.ID, Note{Scope: "public", Content: "x"}); tool.CodeOf(err) != tool.NotFound {
-		t.Errorf("an edit from another scope gave %v", err)
+	if err := b.Revise(ctx, twin.Document, "", nil, "likes coffee"); tool.CodeOf(err) != tool.Conflict {
+		t.Errorf("a revision into a duplicate gave %v", err)
+	}
+}
+
+func TestAWordyCorrectionFindsTheFactItContradicts(t *testing.T) {
+	for former, correction := range map[string]string{
+		"小明住在北京":                          "小明搬到上海了",
+		"用户喜欢喝咖啡":                         "用户现在不喝咖啡了，因为晚上总是失眠，改喝绿茶",
+		"User's phone number is 555-0101": "User got a new phone number last week after switching carriers: 555-0199",
+	} {
+		b := fresh(t)
+		old := add(t, b, "owner", "", former)
+		add(t, b, "owner", "", "The user has a cat named Pixel that sleeps all day 用户的猫整天都在沙发上睡觉")
+		similar := must(b.Remember(t.Context(), Note{Scope: "owner", Content: correction}, nil)).Similar
+		if len(similar) != 1 || similar[0].Document.ID != old.ID {
+			t.Errorf("%s: got %+v", correction, similar)
+		}
+	}
+}
+
+func TestImportingOnesOwnExportChangesNothing(t *testing.T) {
+	b, ctx := fresh(t), t.Context()
+	must(b.Add(ctx, Note{Scope: "owner", Content: "away until Friday", Expires: now()/1000*1000 + 3_600_500}, true))
+	var exported bytes.Buffer
+	must(b.Export(ctx, &exported, []string{"owner"}, false))
+	path := filepath.Join(t.TempDir(), "export.json")
+	check(t, os.WriteFile(path, exported.Bytes(), 0o600))
+	if n := must(b.Import(ctx, Import{Path: path})); n.Unchanged != 1 {
+		t.Errorf("got %+v", n)
 	}
 }
 

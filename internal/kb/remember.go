@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"magpie/internal/kb/keyword"
 	"magpie/internal/store"
 	"magpie/internal/text"
 	"magpie/internal/tool"
@@ -13,8 +14,8 @@ const (
 	// maxFactChars is the longest text that a fact may replace, since history keeps it whole.
 	maxFactChars = 4000
 	maxHistory   = 20
-	// A fact is similar to another if that holds so much of its start.
-	similarMatch = 0.35
+	// Two facts are similar if either holds so much of the other's start.
+	similarMatch = 0.3
 	similarChars = 300
 	similarAmong = 20
 	maxSimilar   = 3
@@ -64,18 +65,27 @@ func (b *Base) Remember(ctx context.Context, n Note, replaces []string) (r Remem
 	if err != nil {
 		return r, err
 	}
-	start, _ := text.Cut(n.Content, similarChars)
-	found, err := b.Search(ctx, Query{Text: start, Scopes: []string{n.Scope}, Limit: similarAmong, MinMatch: similarMatch, KeywordsOnly: true})
-	if err != nil {
+	if r.Similar, err = b.similar(ctx, n, r.ID); err != nil {
 		b.opts.Log.Warn("the fact is saved, but looking for similar ones failed", "error", err)
 	}
-	seen := map[int64]bool{r.ID: true}
+	return r, nil
+}
+
+// similar compares both ways, since a correction is often much wordier than the fact that it undoes.
+func (b *Base) similar(ctx context.Context, n Note, id int64) (hits []Hit, err error) {
+	start, _ := text.Cut(n.Content, similarChars)
+	found, err := b.Search(ctx, Query{Text: start, Scopes: []string{n.Scope}, Limit: similarAmong, KeywordsOnly: true})
+	seen := map[int64]bool{id: true}
 	for _, hit := range found.Hits {
-		if id := hit.Document.ID; !seen[id] && hit.Document.Chars <= maxFactChars && len(r.Similar) < maxSimilar {
-			seen[id], r.Similar = true, append(r.Similar, hit)
+		if seen[hit.Document.ID] || hit.Document.Chars > maxFactChars || len(hits) == maxSimilar {
+			continue
+		}
+		other, _ := text.Cut(hit.Text, similarChars)
+		if hit.Matched >= similarMatch || keyword.Parse(other).Matched(keyword.Text{Body: start}) >= similarMatch {
+			seen[hit.Document.ID], hits = true, append(hits, hit)
 		}
 	}
-	return r, nil
+	return hits, err
 }
 
 func remember(ctx context.Context, tx *store.KBTx, d draft, replaces []string) (r Remembered, err error) {

@@ -23,8 +23,18 @@ func (b *Base) Revise(ctx context.Context, seen Document, title string, tags []s
 		if old == nil || old.FirstChunk != seen.FirstChunk {
 			return tool.Errorf(tool.Conflict, "this was changed or deleted after you opened it; copy your text, and open it again")
 		}
+		d := *d
+		// A source that was made from the old words would let them, remembered again, overwrite the new.
+		if old.Source == sourceOf(old.Hash) && d.Hash != old.Hash {
+			d.Source = sourceOf(d.Hash)
+			if twin, err := current(ctx, tx, &d); err != nil {
+				return err
+			} else if twin != nil {
+				return tool.Errorf(tool.Conflict, "document %d already says this; delete one of the two", twin.ID)
+			}
+		}
 		d.Expires, d.History = old.Expires, old.History
-		_, err = overwrite(ctx, tx, *d, old)
+		_, err = overwrite(ctx, tx, d, old)
 		return err
 	})
 }

@@ -66,7 +66,8 @@ func overwrite(ctx context.Context, tx *store.KBTx, d draft, old *Document) (Add
 	d.Expires, d.Updated = max(d.Expires, 0), cmp.Or(d.Updated, now())
 	d.Created = cmp.Or(d.Created, d.Updated)
 	if old != nil {
-		if d.Hash == old.Hash && d.Title == old.Title && slices.Equal(d.Tags, old.Tags) && d.Expires == old.Expires && d.History == old.History {
+		sameExpiry := d.Expires/1000 == old.Expires/1000 // an export's times are whole seconds
+		if d.Hash == old.Hash && d.Title == old.Title && slices.Equal(d.Tags, old.Tags) && sameExpiry && d.History == old.History {
 			if d.Stamp == "" || d.Stamp == old.Stamp {
 				return Added{Document: *old, Unchanged: true}, nil
 			}
@@ -121,33 +122,4 @@ func (b *Base) Unchanged(ctx context.Context, n Note) (Added, error) {
 	old := docs[0]
 	return Added{Document: old, Unchanged: old.Stamp == n.Stamp && (n.Title == "" || clean(n.Title) == old.Title) &&
 		(len(n.Tags) == 0 || slices.Equal(tidyTags(n.Tags), old.Tags))}, nil
-}
-
-// Edit gives the document with this ID in n.Scope exactly the note's title, content, tags and
-// expiry. It keeps its ID, and its source unless that was made from the old content.
-func (b *Base) Edit(ctx context.Context, id int64, n Note) (added Added, err error) {
-	d, err := b.opts.draft(n)
-	if err != nil {
-		return Added{}, err
-	}
-	err = b.change(ctx, func(tx *store.KBTx) error {
-		old, err := find(ctx, tx.Documents, []string{n.Scope}, IDKey(id))
-		if err != nil {
-			return err
-		}
-		d := *d
-		if d.Source, d.History = old.Source, old.History; old.Source == sourceOf(old.Hash) {
-			d.Source = sourceOf(d.Hash)
-		}
-		twin, err := current(ctx, tx, &d)
-		if err != nil {
-			return err
-		}
-		if twin != nil && twin.ID != id {
-			return tool.Errorf(tool.Conflict, "document %d already says this; delete one of the two", twin.ID)
-		}
-		added, err = overwrite(ctx, tx, d, &old)
-		return err
-	})
-	return added, err
 }

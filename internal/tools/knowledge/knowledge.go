@@ -89,8 +89,8 @@ func readScopes(ctx context.Context, named string) ([]string, error) {
 	return tool.CallerFrom(ctx).ReadScopes(named)
 }
 
-// Date writes Unix milliseconds in the owner's time zone, and zero as nothing.
-func (s *Service) Date(ms int64) string {
+// date writes Unix milliseconds in the owner's time zone, and zero as nothing.
+func (s *Service) date(ms int64) string {
 	if ms == 0 {
 		return ""
 	}

@@ -126,6 +126,7 @@ func TestCorrectionsReplaceAndKeepHistory(t *testing.T) {
 	var got getOut
 	box.Into(&got, "kb_get", args{"key": 3})
 	want(t, got.History[0].Content, "小明住在厦门")
+	want(t, strings.HasSuffix(got.History[0].ReplacedAt, "+08:00"), "true")
 
 	box.Call("kb_add", args{"source": "book", "content": strings.Repeat("很长的书。", 1000)})
 	want(t, box.Call("kb_remember", args{"content": "很长的书"})["similar"], "[]")
@@ -144,7 +145,7 @@ func TestExpiry(t *testing.T) {
 	want(t, remember(""), "2099-03-15T00:00:00+08:00")
 	want(t, remember("2099-03-14T01:00Z"), "2099-03-14T09:00:00+08:00")
 	want(t, remember("never"), "<nil>")
-	if at, err := s.ParseExpiry("1.5 days"); err != nil || time.Until(time.UnixMilli(at)).Round(time.Hour) != 36*time.Hour {
+	if at, err := s.parseExpiry("1.5 days"); err != nil || time.Until(time.UnixMilli(at)).Round(time.Hour) != 36*time.Hour {
 		t.Errorf("got %v, %v", at, err)
 	}
 	for _, bad := range []string{"2001-01-01", "soon", "7", "0d", "99999999999y"} {

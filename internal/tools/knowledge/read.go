@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"strings"
+	"time"
 
 	"magpie/internal/kb"
 	"magpie/internal/text"
@@ -62,7 +63,7 @@ func (s *Service) search(ctx context.Context, in searchIn) (Found, error) {
 		d := hit.Document
 		out.Results[i] = Hit{
 			ChunkID: hit.ID, ID: d.ID, Ordinal: hit.Ordinal(), Content: hit.Content(), Title: d.Title, Section: hit.Heading,
-			Source: d.Source, Tags: d.Tags, Scope: d.Scope, Date: s.Date(d.Updated), Expires: s.Date(d.Expires),
+			Source: d.Source, Tags: d.Tags, Scope: d.Scope, Date: s.date(d.Updated), Expires: s.date(d.Expires),
 			Score: math.Round(hit.Score*1e4) / 1e4, Matched: math.Round(hit.Matched*100) / 100,
 		}
 	}
@@ -86,7 +87,7 @@ type Document struct {
 }
 
 func (s *Service) document(d kb.Document, preview string) Document {
-	return Document{d.ID, d.Source, d.Title, d.Tags, d.Scope, d.Chars, d.Chunks, s.Date(d.Created), s.Date(d.Updated), s.Date(d.Expires), preview}
+	return Document{d.ID, d.Source, d.Title, d.Tags, d.Scope, d.Chars, d.Chunks, s.date(d.Created), s.date(d.Updated), s.date(d.Expires), preview}
 }
 
 type listIn struct {
@@ -139,6 +140,11 @@ func (s *Service) get(ctx context.Context, in getIn) (getOut, error) {
 	}
 	doc, content, err := s.Base.Get(ctx, scopes, in.Key, in.Offset, in.MaxChars)
 	out := getOut{Document: s.document(doc, ""), Content: content, History: kb.History(doc)}
+	for i, former := range out.History {
+		if at, err := time.Parse(time.RFC3339, former.ReplacedAt); err == nil {
+			out.History[i].ReplacedAt = s.date(at.UnixMilli())
+		}
+	}
 	if next := in.Offset + in.MaxChars; next < doc.Chars {
 		out.Truncated, out.NextOffset, out.Content = true, next, content+text.CutMark
 	}
@@ -191,7 +197,7 @@ func (s *Service) stats(ctx context.Context, in statsIn) (Stats, error) {
 			out.Scopes[scope.Scope] = scope.Documents
 		}
 	}
-	if out.Latest = s.Date(latest); isOwner(ctx) {
+	if out.Latest = s.date(latest); isOwner(ctx) {
 		out.DBPath, out.DBSize, out.Trouble = s.opts.Database, stats.Bytes, stats.Trouble
 	}
 	tags, err := s.Base.Tags(ctx, scopes, mostCounted)

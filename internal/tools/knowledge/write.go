@@ -36,7 +36,7 @@ func (s *Service) added(a kb.Added) Added {
 	}
 	return Added{
 		Source: a.Source, ID: a.ID, Title: a.Title, Chunks: a.Chunks, Tags: a.Tags,
-		Created: a.Created, Unchanged: a.Unchanged, Scope: a.Scope, Expires: s.Date(a.Expires),
+		Created: a.Created, Unchanged: a.Unchanged, Scope: a.Scope, Expires: s.date(a.Expires),
 	}
 }
 
@@ -94,20 +94,20 @@ func (s *Service) remember(ctx context.Context, in rememberIn) (out rememberOut,
 	if err != nil {
 		return out, err
 	}
-	if note.Expires, err = s.ParseExpiry(in.Expires); err != nil {
+	if note.Expires, err = s.parseExpiry(in.Expires); err != nil {
 		return out, err
 	}
 	r, err := s.Base.Remember(ctx, note, in.Replaces)
 	out = rememberOut{Added: s.added(r.Added), Remembered: true, Replaced: r.Replaced}
 	for _, hit := range r.Similar {
 		content, _ := text.Excerpt(hit.Content(), 0, 300)
-		out.Similar = append(out.Similar, similarFact{hit.Document.ID, content, s.Date(hit.Document.Updated)})
+		out.Similar = append(out.Similar, similarFact{hit.Document.ID, content, s.date(hit.Document.Updated)})
 	}
 	return out, err
 }
 
-// ParseExpiry reads a time, a date (to its end), a span such as "7d" or "never", for a [kb.Note].
-func (s *Service) ParseExpiry(value string) (int64, error) {
+// parseExpiry reads a time, a date (to its end), a span such as "7d" or "never", for a [kb.Note].
+func (s *Service) parseExpiry(value string) (int64, error) {
 	switch value = strings.ToLower(strings.TrimSpace(value)); value {
 	case "":
 		return 0, nil
@@ -123,7 +123,7 @@ func (s *Service) ParseExpiry(value string) (int64, error) {
 		at = at.AddDate(0, 0, 1)
 	}
 	if !at.After(time.Now()) {
-		return 0, tool.Errorf(tool.Invalid, "expires is in the past: it is now %s; give a later time, or none", s.Date(time.Now().UnixMilli()))
+		return 0, tool.Errorf(tool.Invalid, "expires is in the past: it is now %s; give a later time, or none", s.date(time.Now().UnixMilli()))
 	}
 	return at.UnixMilli(), nil
 }
