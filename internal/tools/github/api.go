@@ -31,7 +31,11 @@ func (r RepoName) path() (string, error) {
 	full := strings.TrimSpace(r.Owner) + "/" + strings.TrimSpace(r.Repo)
 	for _, arg := range []string{r.Owner, r.Repo} {
 		if arg = strings.Trim(arg, " /"); strings.Contains(arg, "/") {
-			full = strings.TrimPrefix(strings.TrimPrefix(arg, "https://"), "github.com/")
+			full = arg
+			if u, err := egress.ParseURL(arg); err == nil && strings.TrimPrefix(u.Host, "www.") == "github.com" {
+				segments := strings.Split(strings.Trim(u.Path, "/"), "/") // a link may lead to an issue or a file
+				full = strings.Join(segments[:min(len(segments), 2)], "/")
+			}
 		}
 	}
 	owner, repo, _ := strings.Cut(strings.TrimSuffix(full, ".git"), "/")

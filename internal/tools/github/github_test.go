@@ -100,12 +100,16 @@ func TestCursorVisitsEachIssueOnceAndNoPullRequest(t *testing.T) {
 	box := newBox(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		page, _ := strconv.Atoi(r.FormValue("page"))
 		size, _ := strconv.Atoi(r.FormValue("per_page"))
+		if page > 2 && r.FormValue("after") != fmt.Sprint("Y3Vy+", page, "==") {
+			testenv.Replying(422, `{"message":"Pagination with the page parameter is not supported for large datasets"}`).ServeHTTP(w, r)
+			return
+		}
 		var items []string
 		for n := (page-1)*size + 1; n <= min(page*size, total); n++ {
 			items = append(items, fmt.Sprintf(`{"number":%d,"body":null%s}`, n, map[bool]string{true: `,"pull_request":{"url":"u"}`}[isPull(n)]))
 		}
 		if page*size < total {
-			w.Header().Set("Link", fmt.Sprintf(`</x?page=1>; rel="first", </repositories/1/issues?per_page=%d&page=%d>; rel="next"`, size, page+1))
+			w.Header().Set("Link", fmt.Sprintf(`</x?page=1>; rel="first", </repositories/1/issues?per_page=%d&after=Y3Vy%%2B%d%%3D%%3D&page=%[2]d>; rel="next"`, size, page+1))
 		}
 		fmt.Fprintf(w, "[%s]", strings.Join(items, ","))
 	}))
@@ -158,6 +162,7 @@ func TestReading(t *testing.T) {
 	}))
 	for _, c := range []struct{ name, args, want string }{
 		{"github_get_file", `{"owner":"","repo":"https://github.com/o/r.git","path":"/"}`, `"type":"directory","path":"/","entries":[{"name":"a"`},
+		{"github_get_issue", `{"owner":"o","repo":"http://www.github.com/o/r/issues/7?x=1#top","number":7}`, `"number":7`},
 		{"github_get_file", `{"owner":"o","repo":"o/r","path":"docs/a #1.md","ref":"v1/x"}`, `"https://raw.test/p","truncated":false,"total_chars":2,"content":"你好"`},
 		{"github_get_issue", `{` + repoArgs + `,"number":"7"}`, `"author":"a","labels":["bug"],"is_pull_request":false,"body":"","comment_list":[{"author":"","created_at":"","body":"same"}],"next_page":2`},
 		{"github_search_repos", `{"query":"a & b","per_page":5,"page":2}`, `"stars":9,"forks":0}],"next_page":3`},

@@ -78,10 +78,9 @@ type listIssuesIn struct {
 }
 
 type listIssuesOut struct {
-	Count int     `json:"count"`
-	Items []issue `json:"items"`
-	// NextCursor is GitHub's page, and how many of its items have been passed.
-	NextCursor string `json:"next_cursor,omitempty"`
+	Count      int     `json:"count"`
+	Items      []issue `json:"items"`
+	NextCursor string  `json:"next_cursor,omitempty"`
 }
 
 func (s *Service) listIssues(ctx context.Context, in listIssuesIn) (listIssuesOut, error) {
@@ -89,11 +88,14 @@ func (s *Service) listIssues(ctx context.Context, in listIssuesIn) (listIssuesOu
 	if err != nil {
 		return listIssuesOut{}, err
 	}
-	var page, passed int
-	if _, err := fmt.Sscanf(cmp.Or(in.Cursor, "p1+0"), "p%d+%d", &page, &passed); err != nil || page < 1 || passed < 0 {
-		return listIssuesOut{}, tool.Errorf(tool.Invalid, "cursor must be the next_cursor of an earlier answer; leave it out to start from the top")
+	at, err := parseCursor(in.Cursor)
+	if err != nil {
+		return listIssuesOut{}, err
 	}
-	query := pageQuery(page, issuesPerRequest)
+	query := pageQuery(at.page, issuesPerRequest)
+	if at.after != "" {
+		query.Set("after", at.after)
+	}
 	query.Set("state", in.State)
 	if len(in.Labels) > 0 {
 		query.Set("labels", strings.Join(in.Labels, ","))
@@ -105,20 +107,20 @@ func (s *Service) listIssues(ctx context.Context, in listIssuesIn) (listIssuesOu
 		if next, err = s.get(ctx, next, &items); err != nil {
 			return listIssuesOut{}, err
 		}
-		for i := passed; i < len(items); i++ {
+		for i := at.passed; i < len(items); i++ {
 			if items[i].PullRequest != nil && !in.IncludePulls {
 				continue
 			}
 			if out.Count == wanted {
-				out.NextCursor = fmt.Sprintf("p%d+%d", page, i)
+				out.NextCursor = cursor{at.page, i, at.after}.String()
 				return out, nil
 			}
 			out.Items, out.Count = append(out.Items, items[i].issue()), out.Count+1
 		}
-		page, passed = page+1, 0
+		at = at.following(next)
 	}
 	if next != "" {
-		out.NextCursor = fmt.Sprintf("p%d+0", page)
+		out.NextCursor = at.String()
 	}
 	return out, nil
 }
