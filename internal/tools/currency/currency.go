@@ -4,9 +4,12 @@ package currency
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/text/width"
 
 	"magpie/internal/egress"
 	"magpie/internal/tool"
@@ -89,9 +92,9 @@ func rounded(v float64, format byte, digits int) float64 {
 
 // codeOf returns the ISO 4217 code for what people call a currency.
 func codeOf(name string) (string, error) {
-	code := strings.ToUpper(strings.TrimSpace(name))
+	code := strings.ToUpper(strings.Join(strings.Fields(width.Fold.String(name)), ""))
 	for entry := range strings.FieldsSeq(commonNames) {
-		if iso, names, _ := strings.Cut(entry, "="); strings.Contains(","+names+",", ","+code+",") && !strings.Contains(code, ",") {
+		if iso, names, _ := strings.Cut(entry, "="); slices.Contains(strings.Split(names, ","), strings.TrimSuffix(code, "S")) {
 			return iso, nil
 		}
 	}
@@ -106,7 +109,9 @@ func errUnknown(name string) error {
 }
 
 // The sign ¥ is left out: it is both the yuan and the yen.
-const commonNames = `CNY=RMB,人民币,人民幣,元,块,YUAN,RENMINBI USD=美元,美金,美刀,$,US$,DOLLAR EUR=欧元,歐元,€,EURO JPY=日元,日币,日圆,日圓,円,YEN
-	GBP=英镑,英鎊,£ HKD=港币,港幣,港元,HK$ MOP=澳门元,澳门币 TWD=台币,新台币,台幣,新台幣,NTD,NT$ KRW=韩元,韩币,WON AUD=澳元,澳大利亚元
+const commonNames = `CNY=RMB,人民币,人民幣,元,块,块钱,YUAN,CHINESEYUAN,RENMINBI USD=美元,美金,美刀,$,US$,DOLLAR,USDOLLAR
+	EUR=欧元,歐元,€,EURO JPY=日元,日币,日幣,日圆,日圓,円,YEN,JAPANESEYEN
+	GBP=英镑,英鎊,£,POUND,BRITISHPOUND HKD=港币,港幣,港元,HK$ MOP=澳门元,澳门币,澳門幣 TWD=台币,新台币,台幣,新台幣,NTD,NT$ KRW=韩元,韩币,韓元,韓幣,WON
+	AUD=澳元,澳大利亚元
 	CAD=加元,加币,加拿大元 SGD=新加坡元,新币,新元 CHF=瑞士法郎,瑞郎 RUB=卢布,俄罗斯卢布 THB=泰铢 VND=越南盾 MYR=林吉特,马币,令吉
 	INR=印度卢比 IDR=印尼盾 PHP=菲律宾比索 NZD=新西兰元,纽币,纽元 TRY=土耳其里拉 AED=阿联酋迪拉姆 BRL=巴西雷亚尔 ARS=阿根廷比索`

@@ -105,3 +105,11 @@ func TestSampleReplies(t *testing.T) {
 		t.Error(message)
 	}
 }
+
+func TestCurrenciesAreKnownAsPeopleWriteThem(t *testing.T) {
+	for name, want := range map[string]string{"US Dollars": "USD", "ＵＳＤ": "USD", "euros": "EUR", "块钱": "CNY", "日幣": "JPY", "ars": "ARS", "ILS": "ILS"} {
+		if got, err := codeOf(name); got != want {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}

@@ -38,6 +38,10 @@ func gazetteer(w http.ResponseWriter, r *http.Request) {
 		{"乌鲁木齐", "", "新疆", "", "CN", "PPLA", 3029372}, {"台北市", "Taipei", "臺灣省", "", "TW", "PPLC", 7871900},
 		{"", "Osaka", "Osaka", "", "JP", "PPLA", 2753862},
 		{"", "Paris", "Texas", "", "US", "PPLA2", 24782}, {"", "Paris", "Île-de-France", "", "FR", "PPLC", 2138551},
+		{"", "San Francisco", "California", "", "US", "PPLA2", 864816}, {"", "Las Vegas", "Nevada", "", "US", "PPLA2", 641903},
+		{"", "Portland", "Oregon", "", "US", "PPLA2", 652503}, {"", "Portland", "Maine", "", "US", "PPLA2", 66881},
+		{"", "Kansas City", "Missouri", "", "US", "PPL", 475378}, {"", "Kansas", "Illinois", "", "US", "PPL", 700},
+		{"", "Washington", "District of Columbia", "", "US", "PPLC", 689545}, {"", "Wuxi", "Jiangsu", "", "CN", "PPLA2", 4396835},
 		{"", "Yorkton", "Saskatchewan", "", "CA", "PPL", 900000}, {"", "York", "England", "", "GB", "PPLA2", 156135},
 	}
 	asked := r.URL.Query().Get("name")
@@ -65,6 +69,9 @@ func TestPlacesAreFound(t *testing.T) {
 		"杭州市西湖区": "杭州 浙江", "北京朝阳区": "北京市 北京市", "吉林朝阳": "朝阳 吉林", "深圳南山": "南山区 广东", "深圳市南山区": "南山区 广东",
 		"广东": "广州市 广东", "吉林": "吉林市 吉林", "吉林省吉林市": "吉林市 吉林", "新疆维吾尔自治区乌鲁木齐市": "乌鲁木齐 新疆", "台湾台北": "台北市 臺灣省",
 		"日本大阪": "Osaka Osaka", "Paris": "Paris Île-de-France", "Paris, Texas, USA": "Paris Texas", "York": "York England", "30.27，120.15": "30.27,120.15 ",
+		"San Francisco, CA": "San Francisco California", "Yorkton, CA": "Yorkton Saskatchewan", "Portland, ME": "Portland Maine", "Washington, D.C.": "Washington District of Columbia",
+		"Las Vegas NV": "Las Vegas Nevada", "Paris Texas": "Paris Texas", "Kansas City": "Kansas City Missouri", "Wuxi City, Jiangsu Province, China": "Wuxi Jiangsu",
+		"Portland, Maine, United States of America": "Portland Maine", "杭州, China": "杭州 浙江", "杭州西湖区": "杭州 浙江",
 	} {
 		var out weatherOut
 		if box.Into(&out, "get_weather", weatherIn{location, 1}); out.Location.Name+" "+out.Location.Admin1 != want {
