@@ -36,7 +36,7 @@ func hitsOf(wire []wireHit) []hit {
 	for i, w := range wire {
 		hits[i] = hit{
 			Title: cmp.Or(w.Title, w.Name), URL: w.URL, Score: w.Score,
-			Snippet: cmp.Or(w.Content, html.UnescapeString(w.Description), w.Summary, w.Snippet),
+			Snippet: cmp.Or(w.Content, w.Description, w.Summary, w.Snippet),
 			Date:    cmp.Or(w.Date, w.PageAge, w.PublishedDate, w.DatePublished),
 		}
 	}
@@ -99,7 +99,11 @@ func (s *Searcher) brave(ctx context.Context, in searchIn) ([]hit, error) {
 		URL:    s.url("brave", "/res/v1/web/search") + "?" + query.Encode(),
 		Header: http.Header{"X-Subscription-Token": {s.opts.Endpoints["brave"].Key.Reveal()}, "Accept": {"application/json"}},
 	}, "type", &reply)
-	return hitsOf(reply.Web.Results), err
+	hits := hitsOf(reply.Web.Results)
+	for i, h := range hits { // Brave's text is HTML even without decorations
+		hits[i].Title, hits[i].Snippet = html.UnescapeString(h.Title), html.UnescapeString(h.Snippet)
+	}
+	return hits, err
 }
 
 func (s *Searcher) searXNG(ctx context.Context, in searchIn) ([]hit, error) {
@@ -185,6 +189,9 @@ func (s *Searcher) callKeyed(ctx context.Context, provider string, req egress.Re
 
 // complaint gathers what an API's error reply says, wherever it puts that.
 func complaint(reply any) string {
+	if list, _ := reply.([]any); len(list) > 0 {
+		reply = list[0]
+	}
 	fields, nested := reply.(map[string]any)
 	if !nested {
 		words, _ := reply.(string)

@@ -53,7 +53,7 @@ func TestEachProvider(t *testing.T) {
 		"tavily": {`POST /search Bearer the-key {"max_results":3,"query":"!w a","time_range":"week"}`,
 			`{"results":[{` + fields + `,"content":"No results.\nis a phrase"}]}`},
 		"brave": {`GET /res/v1/web/search?count=3&freshness=pw&q=%21w+a&text_decorations=false the-key `,
-			`{"type":"search","web":{"results":[{` + fields + `,"description":"No results&#x2e; is a phrase"}]}}`},
+			`{"type":"search","web":{"results":[{"url":"https://a.test/?q=%20","title":"&#x41; title","description":"No results&#x2e; is a phrase"}]}}`},
 		"bocha": {`POST /v1/web-search Bearer the-key {"count":3,"freshness":"oneWeek","query":"!w a","summary":true}`,
 			`{"code":200,"data":{"webPages":{"value":[{"url":"https://a.test/?q=%20","name":"A title","summary":null,"snippet":"No results. is a phrase"}]}}}`},
 		"baidu": {`POST /v2/ai_search/web_search Bearer the-key {"messages":[{"content":"!w a","role":"user"}],` +
@@ -194,4 +194,11 @@ func TestProvidersAreTriedInOrder(t *testing.T) {
 	box.Fail(tool.Invalid, "web_search", `{"query":"a","provider":"altavista"}`)
 	box.Fail(tool.Invalid, "web_search", `{"query":" "}`)
 	box.Fail(tool.Invalid, "web_search", searchIn{Query: strings.Repeat("a", 401)})
+}
+
+func TestAListOfComplaintsIsQuoted(t *testing.T) {
+	refusal := testenv.Replying(422, `{"detail":[{"loc":["body","query"],"msg":"Query is too short"}]}`)
+	if message := searchBox(t, refusal, "tavily").Fail(tool.Invalid, "web_search", anyQuery); !strings.Contains(message, "too short") {
+		t.Error(message)
+	}
 }
