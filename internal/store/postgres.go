@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -49,8 +50,9 @@ func newPostgres(url secret.String) postgres {
 
 func (d postgres) config() (*pgx.ConnConfig, error) {
 	cfg, err := pgx.ParseConfig(d.url.Reveal())
-	if err != nil {
-		return nil, tool.Errorf(tool.Invalid, "storage.url is not a PostgreSQL URL; write a password's special characters as %%XX")
+	// The rest of a password that has a bare @ would be looked up as a host's name.
+	if err != nil || strings.Contains(cfg.Host, "@") {
+		return nil, tool.Errorf(tool.Invalid, "the database's URL is not postgres://user:password@host/database; write a password's special characters as %%XX, such as %%40 for @")
 	}
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = postgresPatience
@@ -163,9 +165,17 @@ func (postgres) explain(err error) *tool.Error {
 		switch code := refusal.Code; code {
 		case "28000", "28P01", "3D000", "3F000", "42501":
 			return tool.Errorf(tool.Unavailable, "PostgreSQL refuses magpie (%w); check the user, password and database in storage.url, and that the user owns the database", refusal)
+		case "42704", "22023":
+			if away {
+				return tool.Errorf(tool.Unavailable, "PostgreSQL refuses magpie (%w); correct what follows ? in storage.url", refusal)
+			}
 		default: // connection, transaction state, resources and shutdown, but not a cancelled statement
 			away = away || len(code) == 5 && strings.Contains("08 25 53 57", code[:2]) && code != "57014"
 		}
+	}
+	// pgx has no type for a server without TLS.
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || away && strings.HasSuffix(err.Error(), "server refused TLS connection") {
+		return tool.Errorf(tool.Unavailable, "no TLS connection to PostgreSQL (%w); check sslmode and sslrootcert in storage.url", gist(err))
 	}
 	for _, cause := range []error{errSilent, io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, pgconn.ErrConnClosed} {
 		away = away || errors.Is(err, cause)
