@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"magpie/internal/secret"
@@ -19,8 +20,14 @@ func (a *App) CopyStorage(ctx context.Context, from, to string, replace bool, pr
 	if source.URL == "" && missing != nil {
 		return nil, tool.Errorf(tool.NotFound, "there is no database at %s to copy", source.Path)
 	}
-	if targetFile, _ := os.Stat(target.Path); source == target || os.SameFile(sourceFile, targetFile) {
+	targetFile, _ := os.Stat(target.Path)
+	if source == target || os.SameFile(sourceFile, targetFile) {
 		return nil, tool.Errorf(tool.Invalid, "both are the same database; name another with --from or --to")
+	}
+	// Otherwise "postgres", or an address that lacks its scheme, would name a new file and seem to work.
+	isFile := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(target.Path)))
+	if target.URL == "" && !isFile {
+		return nil, tool.Errorf(tool.Invalid, `--to takes a postgres:// URL, a file whose name ends in .db, or "sqlite"`)
 	}
 	reading, writing := store.New(source), store.New(target)
 	defer reading.Close()

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,23 +19,28 @@ func (c *cli) storageCommand() *cobra.Command {
 }
 
 func (c *cli) backupCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "backup [FILE]",
+	cmd := &cobra.Command{
+		Use:   "backup [FILE_OR_FOLDER]",
 		Short: "Write a consistent copy of the SQLite database, also while serving",
 		Long: `Write a consistent copy of the SQLite database to a new file, also while magpie is serving.
+In a folder, by default the current one, the file is named after the time.
 To restore it, stop magpie and run: magpie storage copy --from FILE --replace`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
-				path := append(args, time.Now().In(a.Config().Location).Format("magpie-20060102-150405.db"))[0]
-				if err := a.Store.Backup(ctx, path); err != nil {
-					return err
-				}
-				_, err := fmt.Fprintf(c.stdout, "Wrote %s. It holds every memory, message and token, so keep it private.\n", path)
-				return err
-			})
-		},
 	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
+			path := append(args, ".")[0]
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				path = filepath.Join(path, time.Now().In(a.Config().Location).Format("magpie-20060102-150405.db"))
+			}
+			if err := a.Store.Backup(ctx, path); err != nil {
+				return err
+			}
+			return c.report(*asJSON, map[string]string{"path": path}, "Wrote "+path+". It holds every memory, message and token, so keep it private.")
+		})
+	}
+	return cmd
 }
 
 func (c *cli) copyCommand() *cobra.Command {
@@ -41,7 +48,7 @@ func (c *cli) copyCommand() *cobra.Command {
 		Use:   "copy",
 		Short: "Copy everything between SQLite and PostgreSQL",
 		Long: `Copy everything from one database to another, all or nothing, and check the count of every table.
-A place is a postgres:// URL, a SQLite file, or "sqlite" for data/magpie.db; the one that is left out is the
+A place is a postgres:// URL, a SQLite FILE.db, or "sqlite" for data/magpie.db; the one that is left out is the
 database that magpie is set to use. Stop magpie first: what it writes during the copy stays behind.`,
 		Example: `  magpie storage copy --to postgres://magpie@db/magpie
   magpie storage copy --from sqlite            # once storage.url is set

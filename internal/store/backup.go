@@ -28,7 +28,7 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 	// Under another name until it is whole, so that no half backup can be taken for one.
 	partial, err := os.CreateTemp(filepath.Dir(path), ".magpie-backup-*")
 	if err != nil {
-		return err
+		return tool.Errorf(tool.Unavailable, "cannot write in the folder %s: %w", filepath.Dir(path), errors.Unwrap(err))
 	}
 	defer os.Remove(partial.Name())
 	if err := partial.Close(); err != nil {

@@ -45,6 +45,12 @@ func tables() (all []table) {
 // CopyTo copies one snapshot of everything to target, in one transaction, and checks that
 // every table there has as many rows. A target that holds data is refused unless replace is set.
 func (s *Store) CopyTo(ctx context.Context, target *Store, replace bool, progress func(done, all int64)) (counts []TableCount, err error) {
+	for _, place := range []*Store{s, target} {
+		if file, ok := place.dialect.(sqlite); ok && file.foreign(ctx) {
+			return nil, tool.Errorf(tool.Invalid, "%s is damaged or not magpie's database, and was left as it is; "+
+				"move a damaged one away first, and for AstrBot-MCP's use 'magpie kb import'", file.path)
+		}
+	}
 	if err := s.checkInUse(ctx); err != nil {
 		return nil, err
 	}
@@ -91,7 +97,7 @@ func (s *Store) checkInUse(ctx context.Context) error {
 		return err
 	})
 	if err != nil && ctx.Err() == nil && tool.CodeOf(err) == tool.Internal {
-		return tool.Errorf(tool.Invalid, "the database to copy is empty or not magpie's, so nothing was changed; for AstrBot-MCP's, use 'magpie kb import'")
+		return tool.Errorf(tool.Invalid, "the database to copy is empty or not magpie's, so nothing was changed")
 	}
 	return err
 }

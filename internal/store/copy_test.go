@@ -146,6 +146,31 @@ func TestCopyThatFailsChangesNothing(t *testing.T) {
 	}
 }
 
+func TestCopyLeavesOtherFilesUntouched(t *testing.T) {
+	ours, notes, database := filled(t), inFile(t), inFile(t)
+	check(t, os.WriteFile(notes.Path, []byte("some notes, and no database"), 0o644))
+	rowsOf(t, raw(t, database), `CREATE TABLE documents (id INTEGER)`)
+	for _, other := range []store.Options{notes, database} {
+		state := func() []any {
+			info, err := os.Stat(other.Path)
+			check(t, err)
+			content, _ := os.ReadFile(other.Path)
+			beside, _ := filepath.Glob(other.Path + "*")
+			return []any{info.Mode(), content, beside}
+		}
+		check(t, os.Chmod(other.Path, 0o644))
+		before := state()
+		for _, err := range []error{copyStore(t, other, ours, true), copyStore(t, ours, other, true)} {
+			if tool.CodeOf(err) != tool.Invalid {
+				t.Errorf("got %v", err)
+			}
+		}
+		if diff := cmp.Diff(before, state()); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 func TestBackupWhileWritingIsConsistent(t *testing.T) {
 	opts := inFile(t)
 	writer, backer := storetest.Open(t, opts), storetest.Open(t, opts)

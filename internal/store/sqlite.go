@@ -53,6 +53,19 @@ func (d sqlite) open(ctx context.Context) (*pools, error) {
 	return &pools{writer: writer, reader: reader, prepared: &sync.Map{}}, nil
 }
 
+// foreign reports whether the file holds anything but a store, without touching it.
+// Opening it as a store would change its permissions and its journal mode.
+func (d sqlite) foreign(ctx context.Context) bool {
+	db, err := driver.Open(SQLiteURI(d.path) + "?mode=ro&immutable=1")
+	if err != nil {
+		return false
+	}
+	defer db.Close()
+	var others bool
+	err = db.QueryRowContext(ctx, `SELECT count(*) > 0 AND sum(name = 'kb_state') = 0 FROM sqlite_schema`).Scan(&others)
+	return others || errors.Is(err, sqlite3.NOTADB)
+}
+
 // SQLiteURI is the "file:" URI of path, to which parameters can be added after "?".
 func SQLiteURI(path string) string {
 	return "file:" + strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(filepath.ToSlash(path))
@@ -159,7 +172,7 @@ func (d sqlite) explain(err error) *tool.Error {
 	case errors.Is(err, sqlite3.BUSY):
 		return tool.Errorf(tool.Unavailable, "another program has kept %s locked for 30 seconds; close it or try again", d.path)
 	case errors.Is(err, sqlite3.CORRUPT), errors.Is(err, sqlite3.NOTADB):
-		return tool.Errorf(tool.Unavailable, "%s is damaged; restore a backup, or move it away to start afresh", d.path)
+		return tool.Errorf(tool.Unavailable, "%s is damaged; move it away, then restore a backup or start afresh", d.path)
 	case unwritable, errors.Is(err, sqlite3.READONLY), errors.Is(err, sqlite3.CANTOPEN), errors.Is(err, sqlite3.IOERR):
 		return tool.Errorf(tool.Unavailable, "cannot use %s (%w); check that its folder can be written and has space", d.path, err)
 	}
