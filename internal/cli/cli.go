@@ -52,6 +52,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	refuseUnknownSubcommands(root)
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
@@ -67,6 +69,16 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// refuseUnknownSubcommands makes a mistyped one bad usage. Cobra would print help and report success.
+func refuseUnknownSubcommands(root *cobra.Command) {
+	for _, group := range root.Commands() {
+		if !group.Runnable() {
+			group.Args = cobra.NoArgs
+			group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 // settingFlags maps the flags that stand for a setting to its key.

@@ -39,19 +39,16 @@ func (c *cli) serveCommands() []*cobra.Command {
 	}
 	stdio.Flags().StringVar(&as, "as", "", "have the rights of this name in server.tokens, not the owner's")
 
-	token := &cobra.Command{
-		Use:   "token",
-		Short: "Print the owner's token",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
-				token, _, err := a.OwnerToken(ctx)
-				if err == nil {
-					_, err = fmt.Fprintln(c.stdout, token.Reveal())
-				}
+	token := &cobra.Command{Use: "token", Short: "Print the owner's token", Args: cobra.NoArgs}
+	asJSON := jsonFlag(token)
+	token.RunE = func(cmd *cobra.Command, _ []string) error {
+		return c.withApp(cmd, app.OneShot, func(ctx context.Context, a *app.App) error {
+			token, _, err := a.OwnerToken(ctx)
+			if err != nil {
 				return err
-			})
-		},
+			}
+			return c.report(*asJSON, map[string]string{"token": token.Reveal()}, token.Reveal())
+		})
 	}
 	return []*cobra.Command{serve, stdio, token}
 }

@@ -18,8 +18,6 @@ func (c *cli) serviceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "service",
 		Short: "Keep 'magpie serve' running under systemd, launchd or Windows",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	user := cmd.PersistentFlags().Bool("user", os.Geteuid() > 0, "the current user's service, not the system's")
 	for _, action := range []struct {
