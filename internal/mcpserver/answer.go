@@ -113,6 +113,9 @@ func (s *Server) method(name string) func(context.Context, *exchange) (jsontext.
 // nameSpeaker narrows the caller. A name that cannot be read is refused, since ignoring
 // it would run a stranger's call with the front end's own rights.
 func (x *exchange) nameSpeaker() (err error) {
+	if x.meta == nil {
+		return nil
+	}
 	var names [2]string
 	for i, key := range []string{mcpwire.MetaUser, mcpwire.MetaGroup} {
 		switch value := mcpwire.Get(x.meta, key); {
@@ -121,6 +124,9 @@ func (x *exchange) nameSpeaker() (err error) {
 		case value != nil && value.Kind() != 'n':
 			return tool.Errorf(tool.Invalid, `_meta[%q] must be a string such as "qq:123"`, key)
 		}
+	}
+	if names == [2]string{} && mcpwire.Get(x.meta, mcpwire.MetaUser).Kind() == '"' {
+		return tool.Errorf(tool.Invalid, "_meta[%q] is empty; name the speaker, or leave it out to call with the token's own rights", mcpwire.MetaUser)
 	}
 	x.caller, err = x.caller.For(names[0], names[1])
 	return err

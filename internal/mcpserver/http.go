@@ -20,7 +20,7 @@ import (
 
 // HTTPOptions configures the port. Empty paths take the usual ones.
 type HTTPOptions struct {
-	MCPPath, SSEPath, MessagePath, WebSocketPath string
+	MCPPath, SSEPath, MessagePath string
 	// MountPath is the prefix under which a proxy shows the server, for SSE clients that need to be told.
 	MountPath string
 	// Services names what is switched on, for /health. It may be nil.
@@ -51,7 +51,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, opts HTTPOpti
 	opts.MCPPath = path.Join("/", cmp.Or(opts.MCPPath, "mcp"))
 	opts.SSEPath = path.Join("/", cmp.Or(opts.SSEPath, "sse"))
 	opts.MessagePath = path.Join("/", cmp.Or(opts.MessagePath, "messages"))
-	opts.WebSocketPath = path.Join("/", cmp.Or(opts.WebSocketPath, "ws"))
 	open, stop := context.WithCancel(ctx)
 	defer stop()
 	p := &port{Server: s, HTTPOptions: opts, open: open, sessions: sessionTable{entries: map[sessionKey]*sessionEntry{}}}
@@ -89,7 +88,7 @@ func (p *port) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		serve = p.serveSSE
 	case p.MessagePath:
 		serve = p.serveSSEMessage
-	case p.WebSocketPath:
+	case "/ws":
 		serve = p.serveSocket
 	case "/health", "/healthz":
 		p.serveHealth(w)

@@ -68,7 +68,7 @@ func TestSpeakerOnlyNarrows(t *testing.T) {
 	Contains(t, scope(owner, `"magpie/user":"qq:1"`).Result, `\"user:qq:1\"`)
 	Contains(t, scope(owner, `"magpie/user":"qq:1","magpie/group":"qq:2"`).Result, `\"group:qq:2\"`)
 	Contains(t, scope(guest, `"magpie/user":"qq:1"`).Result, `\"user:token:bot/qq:1\"`)
-	for _, meta := range []string{`"magpie/user":123`, `"magpie/group":{}`, `"magpie/user":"a\nb"`} {
+	for _, meta := range []string{`"magpie/user":123`, `"magpie/user":""`, `"magpie/group":{}`, `"magpie/user":"a\nb"`} {
 		if response := scope(owner, meta); response.Error == nil {
 			t.Errorf("%s ran as %s", meta, response.Result)
 		}
