@@ -44,8 +44,10 @@ func (a *App) watchConfig(ctx context.Context) {
 	}
 	cfg := a.Config()
 	files := []string{cmp.Or(cfg.File, filepath.Join(cfg.Dir, "config.yaml")), cmp.Or(cfg.EnvFile, filepath.Join(cfg.Dir, ".env"))}
-	if target, err := filepath.EvalSymlinks(files[0]); err == nil {
-		files = append(files, target)
+	for _, file := range files {
+		if target, err := filepath.EvalSymlinks(file); err == nil {
+			files = append(files, target)
+		}
 	}
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v4"
+
+	"magpie/internal/secret"
 )
 
 // maxNodes stops aliases that multiply a small file into a huge one, or refer to themselves.
@@ -23,6 +26,8 @@ type member struct {
 	name  string
 	line  int
 	value *yaml.Node
+	// comment is the one that ends its line.
+	comment string
 }
 
 // decode stores node in value, whose key is given. An empty node leaves the default.
@@ -64,7 +69,10 @@ func (l *loader) decodeSetting(node *yaml.Node, s setting) {
 	case node.Kind == yaml.SequenceNode && typ.Kind() == reflect.Slice:
 		s.value.Set(reflect.MakeSlice(typ, 0, len(node.Content)))
 		for _, item := range node.Content {
-			if item.ShortTag() != "!!null" {
+			// YAML reads [a，b] as one item, which would then match nothing. A program's arguments may be any text.
+			if s.name() != "" && s.name() != "args" && item.Style == 0 && strings.ContainsAny(item.Value, "，、") {
+				l.fail(s.key, "has a Chinese comma; put an ASCII one between items")
+			} else if item.ShortTag() != "!!null" {
 				s.value.Set(reflect.Append(s.value, l.element(item, s, s.key)))
 			}
 		}
@@ -115,6 +123,10 @@ func (l *loader) decodeSection(members []member, section reflect.Value, key stri
 	for _, m := range members {
 		if i := slices.IndexFunc(settings, func(s setting) bool { return s.name() == m.name }); i >= 0 {
 			l.decodeSetting(m.value, settings[i])
+			if settings[i].value.Type() == reflect.TypeFor[secret.String]() && m.value.Value == "" && isOneWord(m.comment) {
+				l.place(settings[i].key, m.line)
+				l.warn(settings[i].key, "is empty, since # starts a comment; put a value that starts with # in quotes")
+			}
 			continue
 		}
 		unknown := join(key, m.name)
@@ -125,6 +137,11 @@ func (l *loader) decodeSection(members []member, section reflect.Value, key stri
 			l.fail(unknown, "unknown setting; did you mean %s?", l.suggest(m.name, near, distance))
 		}
 	}
+}
+
+// isOneWord tells #Abc123, which may be a password, from a remark.
+func isOneWord(comment string) bool {
+	return len(comment) > 1 && !strings.ContainsFunc(comment, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 func nearest(name string, settings []setting) (key string, distance int) {
@@ -178,7 +195,7 @@ func (l *loader) members(node *yaml.Node, key string) []member {
 			continue
 		}
 		seen[name.Value] = name.Line
-		own = append(own, member{name.Value, name.Line, value})
+		own = append(own, member{name.Value, name.Line, value, cmp.Or(value.LineComment, name.LineComment)})
 	}
 	for _, m := range merged {
 		if _, set := seen[m.name]; !set {

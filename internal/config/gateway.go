@@ -127,7 +127,7 @@ func (l *loader) serverList(node *yaml.Node, key string) []member {
 			return l.serverList(m.value, key)
 		}
 		if (m.name == "command" || m.name == "url") && m.value.Kind == yaml.ScalarNode {
-			return []member{{cmp.Or(l.nameIn(node, key), "mcp"), node.Line, node}}
+			return []member{{name: cmp.Or(l.nameIn(node, key), "mcp"), line: node.Line, value: node}}
 		}
 	}
 	return members
@@ -150,7 +150,7 @@ func (l *loader) namedItems(list *yaml.Node, key string) []member {
 			l.fail(key, "each server in a list needs a name")
 		} else {
 			lines[name] = item.Line
-			items = append(items, member{name, item.Line, item})
+			items = append(items, member{name: name, line: item.Line, value: item})
 		}
 	}
 	return items

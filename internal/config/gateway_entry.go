@@ -65,7 +65,7 @@ func (e *entry) readProgram(s *MCPServer, dir string) {
 	if file := e.cfg.absolute(e.text("envFile"), dir); file != "" {
 		content, err := readText(file)
 		if err == nil {
-			s.Env, err = parseDotenv(file, content, e.cfg.env.lookup)
+			s.Env, _, err = parseDotenv(file, content, e.cfg.env.lookup)
 		}
 		if err != nil {
 			s.Env = map[string]string{}

@@ -54,7 +54,7 @@ func Load(src Source) (*Config, error) {
 		l.problems = append(l.problems, err.Error())
 	}
 	if len(l.problems) > 0 {
-		return nil, &Error{l.problems}
+		return nil, &Error{slices.Compact(l.problems)}
 	}
 	return l.cfg, nil
 }
@@ -73,27 +73,34 @@ func newLoader(src Source) *loader {
 	return &loader{cfg: &Config{env: environment{process: src.LookupEnv}}, origin: map[string]string{}}
 }
 
-func (l *loader) load(src Source) error {
+func (l *loader) load(src Source) (err error) {
 	cfg, root := l.cfg, reflect.ValueOf(l.cfg).Elem()
 	if err := l.locate(src); err != nil {
 		return err
 	}
+	var dotenv, file string
 	if cfg.EnvFile != "" {
-		content, err := readText(cfg.EnvFile)
-		if err != nil {
+		if dotenv, err = readText(cfg.EnvFile); err != nil {
 			return err
 		}
-		if cfg.env.file, err = parseDotenv(cfg.EnvFile, content, cfg.env.process); err != nil {
+		if cfg.env.file, cfg.Warnings, err = parseDotenv(cfg.EnvFile, dotenv, cfg.env.process); err != nil {
 			return err
 		}
 	}
 	l.setDefaults(root)
 	if cfg.File != "" {
-		document, err := ReadFile(cfg.File)
+		if file, err = readText(cfg.File); err != nil {
+			return err
+		}
+		document, err := Parse(cfg.File, file)
 		if err != nil {
 			return err
 		}
 		l.decode(document, root, "")
+	}
+	l.warnOfMisnamedFiles()
+	if dotenv != "" {
+		l.warnOfMisspeltVariables(dotenv + file)
 	}
 	walk(root, "", func(s setting) { l.override(s, src.Flags) })
 	walk(root, "", l.fill)
@@ -129,6 +136,19 @@ func (l *loader) locate(src Source) (err error) {
 	}
 	cfg.EnvFile = cfg.absolute(cmp.Or(src.EnvFile, cfg.EnvFile, firstFile(filepath.Join(cfg.Dir, ".env"))), "")
 	return nil
+}
+
+// warnOfMisnamedFiles names a file that was likely meant to be read. Notepad adds the .txt unseen.
+func (l *loader) warnOfMisnamedFiles() {
+	in := func(name string) string { return filepath.Join(l.cfg.Dir, name) }
+	if l.cfg.File == "" {
+		if file := firstFile(in("config.yml"), in("config.json"), in("config.yaml.txt")); file != "" {
+			l.warn("", "%s is not read; rename it to config.yaml", file)
+		}
+	}
+	if l.cfg.EnvFile == "" && firstFile(in(".env.txt")) != "" {
+		l.warn("", "%s is not read; rename it to .env", in(".env.txt"))
+	}
 }
 
 // Home is magpie's own folder: MAGPIE_HOME, else "magpie" in the user's config directory.
@@ -237,7 +257,8 @@ func (l *loader) fill(s setting) {
 
 func (l *loader) setFromEnv(s setting, name string) bool {
 	value := strings.TrimSpace(l.cfg.Getenv(name))
-	if name == "" || value == "" {
+	// Kubernetes gives each pod MAGPIE_PORT=tcp://ADDRESS if a service is named magpie.
+	if name == "" || value == "" || strings.HasSuffix(name, "_PORT") && strings.HasPrefix(value, "tcp://") {
 		return false
 	}
 	base := ""

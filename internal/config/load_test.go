@@ -112,6 +112,15 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 		"```yaml\nserver:\n  auth_token: hunter2\n```":                       "line 1 is a Markdown fence",
 		"timezone:\u00a0UTC\nserver:\n  auth_token: hunter2":                 "line 1 has a no-break or wide space",
 		"server:\n  auth_token: “hunter2”":                                   "has Chinese quotation marks",
+		"server:\n  auth_token: @hunter2":                                    "starts with @, % or ` in quotes",
+		"server:\n  auth_token: hunter2: x":                                  "contains \": \"",
+		"server:\n  port: 1\n  auth_token:hunter2\n":                         "a space after the colon",
+		"server:\n  tokens:\n    a: {tools: [*]}":                            "starts with * or & in quotes",
+		"security:\n  blocked_domains: [a.com，b.com]":                        ":2: security.blocked_domains: has a Chinese comma",
+		"server:\n  host: 0.0.0.0:9000":                                      "the port is server.port",
+		"server:\n  sse_path: /mcp/":                                         "is the path of another endpoint",
+		"server:\n  sse_path: http://h/sse":                                  "must be a path alone",
+		"server:\n  allowed_origins: ['*']":                                  "each origin in full",
 		"timezone: Mars":                                                     `:1: timezone: unknown time zone "Mars"`,
 		"storage:\n  url: mysql://u:hunter2@db":                              "must start with postgres://",
 		"server: &a\n  tokens: *a":                                           "an alias contains itself",
@@ -123,6 +132,43 @@ func TestMistakesNameTheirPlaceAndNoSecret(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.60q:\n got %v\nwant %s", content, err, want)
 		}
+	}
+}
+
+func TestWhatWouldBeLostInSilenceWarns(t *testing.T) {
+	for _, c := range []struct{ name, content, want string }{
+		{"config.yaml", "services:\n  mail:\n    password: #hunter2\n    username: a", ":3: services.mail.password: is empty, since # starts a comment"},
+		{"config.yaml", "server:\n  auth_token: # none yet\nllm:\n  api_key: #密钥", ""},
+		{"config.yaml", "server: {tokens: {a: {tools: ['!fs_*']}}}", "allows none"},
+		{"config.yaml.txt", "", "rename it to config.yaml"},
+		{".env.txt", "", "rename it to .env"},
+		{".env", "MAGPIE_TOKEN=a${hunter2}", ".env:1: a ${…} names a variable that is not set"},
+		{".env", "QQ_ALLOWED_SENDER=1", "did you mean QQ_ALLOWED_SENDERS?"},
+		{".env", "magpie_token=hunter2", "did you mean MAGPIE_TOKEN?"},
+		{".env", "POSTGRES_PASSWORD=a\nLLM_API_KEY2=b\nOTHER=${LLM_API_KEY2}", ""},
+	} {
+		home := t.TempDir()
+		put(t, filepath.Join(home, c.name), c.content)
+		cfg, err := Load(Source{LookupEnv: lookupIn(home, nil)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(cfg.Warnings, "\n"); !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, "hunter2") {
+			t.Errorf("%s %q:\n got %s\nwant %s", c.name, c.content, got, c.want)
+		}
+	}
+}
+
+func TestValuesAsShellsAndClustersPassThem(t *testing.T) {
+	cfg := mustLoadIn(t, t.TempDir(), "server:\n  host: ''\n  auth_token: ${A}\n  tokens: {a: {token: '${B}'}}\nllm:\n  api_key: |\n    sk-1\n",
+		vars{"A": "one ", "B": "two\r\n", "MAGPIE_PORT": "tcp://10.0.0.1:80", "QQ_ALLOWED_SENDERS": `[10001, "10002"]`})
+	s := cfg.Server
+	got := fmt.Sprintf("%s:%d %q %q %q %v", s.Host, s.Port, s.AuthToken.Reveal(), s.Tokens["a"].Token.Reveal(), cfg.LLM.APIKey.Reveal(), cfg.QQ.AllowedSenders)
+	if want := `127.0.0.1:8765 "one" "two" "sk-1" [10001 10002]`; got != want {
+		t.Errorf("got %s", got)
+	}
+	if host := mustLoadIn(t, t.TempDir(), "", vars{"MAGPIE_HOST": "[::1]"}).Server.Host; host != "::1" {
+		t.Errorf("got %s", host)
 	}
 }
 
@@ -304,6 +350,7 @@ func TestExpand(t *testing.T) {
 	for text, want := range map[string]string{
 		"${A}-${env:A}": "x${B}-x${B}", "${B:-http://h:1}/v": "http://h:1/v", "${EMPTY:-d}": "", "${A}:-z}": "x${B}:-z}",
 		"pa$WORD$$": "pa$WORD$$", "$${A}": "${A}", "${input:id}": "${input:id}", "${": "${", "${1}": "${1}", "${B:-": "${B:-",
+		"${B:-${A}/v}!": "x${B}/v!", "${A:-${B}}": "x${B}", "${A:?set A}": "x${B}", "${B:?}": "",
 	} {
 		if got := expand(text, lookup, func(string) {}); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
@@ -315,17 +362,19 @@ func TestDotenv(t *testing.T) {
 	for content, want := range map[string]string{
 		"K=pa$WORD#1": "pa$WORD#1", "export K = v # note": "v", `K="a # b" # note`: "a # b", `K='${B}'`: "${B}",
 		"B=1\nK=${B}2": "12", `K="C:\new\"`: `C:\new\`, `K="say \"hi\""`: `say "hi"`, "K=\"a\nb\"\nL=1": "a\nb", "# K=1\n\nK=": "", "K=a=b": "a=b",
+		"K=\"a\"# note\nL=\"b\"": "a", `K="a"#b"`: `a"#b`, "SET K=v\u3000# 备注": "v", "K=\"\\\"a\\\" b\nc\"": "\"a\" b\nc",
 	} {
-		env, err := parseDotenv(".env", content, lookupIn("", nil))
+		env, _, err := parseDotenv(".env", content, lookupIn("", nil))
 		if got, ok := env["K"]; err != nil || !ok || got != want {
 			t.Errorf("%q: got %q, %v; want %q", content, got, err, want)
 		}
 	}
 	for content, want := range map[string]string{
 		"A=1\nK：hunter2": ".env:2: write NAME=value", "K=\"hunter2\nL=1": ".env:1: the quote is not closed", "K=“hunter2”": "Chinese quotation marks",
+		"K=\"a\nL=\"b\"": ".env:1: the quote is not closed", "K=\"a\";\nL=\"\"": ".env:1: the quote is not closed", "K='a\nb'\nL": ".env:3: write",
 		"A=0123456789\n" + strings.Repeat("A=${A}${A}${A}${A}\n", 40): "expand to more than",
 	} {
-		if _, err := parseDotenv(".env", content, lookupIn("", nil)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := parseDotenv(".env", content, lookupIn("", nil)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", content, err, want)
 		}
 	}

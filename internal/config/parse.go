@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -86,7 +87,24 @@ func yamlError(name, content string, err error) error {
 	if load.ContextMark.Line > 0 && strings.Contains(message, "expected ':'") {
 		line = load.ContextMark.Line
 	}
-	return fmt.Errorf("%s:%d: %s%s", name, line, message, typingHint(content, line))
+	return fmt.Errorf("%s:%d: %s%s", name, line, message, cmp.Or(typingHint(content, line), syntaxHint(message)))
+}
+
+// syntaxHint says what most often lies behind one of the YAML parser's messages.
+func syntaxHint(message string) string {
+	for _, hint := range [][2]string{
+		{"cannot start any token", "put a value that starts with @, % or ` in quotes"},
+		{"alphabetic or numeric", "put a value that starts with * or & in quotes"},
+		{"mapping values", `check the indentation, and put a value that contains ": " or ends in ":" in quotes`},
+		{"expected ':'", "write name: value, with a space after the colon"},
+		{"expected key", "check the indentation and the quotes"},
+		{"escape", "a backslash is an escape between double quotes; use single ones"},
+	} {
+		if strings.Contains(message, hint[0]) {
+			return " (" + hint[1] + ")"
+		}
+	}
+	return ""
 }
 
 // typingHint names a slip of the keyboard at line, or just before it, that looks right on screen.

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
+	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -101,12 +104,45 @@ func (s *Server) finish(l *loader) {
 	if s.Transport != Stdio && s.Transport != SSE {
 		s.Transport = StreamableHTTP
 	}
-	for _, path := range []*string{&s.StreamableHTTPPath, &s.SSEPath, &s.MessagePath, &s.MountPath} {
-		*path = "/" + strings.TrimPrefix(*path, "/")
+	s.finishAddresses(l)
+	s.finishTokens(l)
+}
+
+func (s *Server) finishAddresses(l *loader) {
+	// An empty host would open the port on every address.
+	s.Host = cmp.Or(strings.Trim(s.Host, "[] "), "127.0.0.1")
+	if _, err := netip.ParseAddr(s.Host); err != nil && strings.ContainsAny(s.Host, ":/") {
+		l.fail("server.host", "must be an address alone, such as 0.0.0.0; the port is server.port or --port")
 	}
+	s.MountPath = "/" + strings.TrimPrefix(s.MountPath, "/")
+	taken := []string{"/health", "/healthz", "/ready", "/metrics"}
+	for _, endpoint := range []struct {
+		key  string
+		path *string
+	}{{"server.streamable_http_path", &s.StreamableHTTPPath}, {"server.sse_path", &s.SSEPath}, {"server.message_path", &s.MessagePath}} {
+		*endpoint.path = "/" + strings.TrimPrefix(*endpoint.path, "/")
+		clean := path.Clean(*endpoint.path)
+		if strings.Contains(*endpoint.path, "://") {
+			l.fail(endpoint.key, "must be a path alone, with no http:// or host")
+		} else if slices.Contains(taken, clean) {
+			l.fail(endpoint.key, "is the path of another endpoint; give each its own")
+		}
+		taken = append(taken, clean)
+	}
+	for _, origin := range s.AllowedOrigins {
+		if strings.Contains(origin, "*") || !strings.Contains(origin, "://") && origin != "null" {
+			l.fail("server.allowed_origins", "must list each origin in full, such as https://chat.example.com, with no *")
+		}
+	}
+}
+
+func (s *Server) finishTokens(l *loader) {
+	s.AuthToken = trimmed(s.AuthToken)
 	holders := map[secret.String]string{s.AuthToken: "server.auth_token"}
 	for _, name := range slices.Sorted(maps.Keys(s.Tokens)) {
 		token, key := s.Tokens[name], "server.tokens."+name
+		token.Token = trimmed(token.Token)
+		s.Tokens[name] = token
 		if name == "owner" || strings.ContainsAny(name, "/*") {
 			l.fail(key, `a token cannot be named "owner", nor have / or * in its name`)
 		}
@@ -114,10 +150,18 @@ func (s *Server) finish(l *loader) {
 			l.fail(key+".token", "is the same as %s; give each its own", other)
 		}
 		holders[token.Token] = key
+		if len(token.Tools) > 0 && !slices.ContainsFunc(token.Tools, func(pattern string) bool { return !strings.HasPrefix(pattern, "!") }) {
+			l.warn(key+".tools", `only leaves tools out, so it allows none; add those to allow, or "*"`)
+		}
 		for _, scope := range token.Scopes {
 			if err := tool.CheckScope(scope); err != nil && scope != "*" {
 				l.fail(key+".scopes", "%v", err)
 			}
 		}
 	}
+}
+
+// trimmed drops the spaces around a token, which no header could carry.
+func trimmed(token secret.String) secret.String {
+	return secret.String(strings.TrimSpace(token.Reveal()))
 }

@@ -67,7 +67,8 @@ func (l *loader) set(s setting, text, base string) {
 	case reflect.Slice:
 		items := []string(tool.SplitList(text))
 		if s.value.Type().Elem().Kind() != reflect.String {
-			items = strings.Fields(strings.Join(items, " "))
+			// Numbers may also have spaces between them, or be a JSON list in a variable.
+			items = strings.FieldsFunc(strings.Join(items, " "), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`[]"'`, r) })
 		}
 		list := s.value
 		list.Set(reflect.MakeSlice(list.Type(), len(items), len(items)))
@@ -102,17 +103,17 @@ func (l *loader) setString(s setting, text, base string) {
 		text = words[i]
 	}
 	isPath := s.value.Type() == reflect.TypeFor[Path]()
+	if isPath && strings.ContainsFunc(text, unicode.IsControl) {
+		l.fail(s.key, `between double quotes a backslash is an escape; write the path with / or in single quotes`)
+	}
 	if isPath || s.value.Type() == reflect.TypeFor[secret.String]() {
 		// Copying picks up what cannot be seen, and a wrong key or folder would not say why.
-		text = strings.TrimFunc(text, func(r rune) bool { return r == '\u00a0' || r == '\u3000' || unicode.Is(unicode.Cf, r) })
+		text = strings.TrimFunc(text, func(r rune) bool { return r != ' ' && unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 		if strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") || strings.HasPrefix(text, "‘") && strings.HasSuffix(text, "’") {
 			l.fail(s.key, "has Chinese quotation marks; use ASCII ones or none")
 		}
 	}
 	if isPath {
-		if strings.ContainsFunc(text, unicode.IsControl) {
-			l.fail(s.key, `between double quotes a backslash is an escape; write the path with / or in single quotes`)
-		}
 		text = l.cfg.absolute(text, base)
 	}
 	s.value.SetString(text)
