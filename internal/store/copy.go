@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -50,6 +52,20 @@ func (s *Store) CopyTo(ctx context.Context, target *Store, replace bool, progres
 			return nil, tool.Errorf(tool.Invalid, "%s is damaged or not magpie's database, and was left as it is; "+
 				"move a damaged one away first, and for AstrBot-MCP's use 'magpie kb import'", file.path)
 		}
+	}
+	if file, ok := s.dialect.(sqlite); ok && file.isBackup() {
+		// Opening it would write to it and beside it, which a read-only disk refuses.
+		dir, err := os.MkdirTemp("", "magpie-restore-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+		scratch := filepath.Join(dir, filepath.Base(file.path))
+		if err := copyFile(scratch, file.path); err != nil {
+			return nil, err
+		}
+		s = New(Options{Path: scratch})
+		defer s.Close()
 	}
 	if err := s.checkInUse(ctx); err != nil {
 		return nil, err

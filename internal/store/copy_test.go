@@ -171,6 +171,20 @@ func TestCopyLeavesOtherFilesUntouched(t *testing.T) {
 	}
 }
 
+func TestRestoringOnlyReadsTheBackup(t *testing.T) {
+	home, backup, restored := filled(t), inFile(t), inFile(t)
+	check(t, storetest.Open(t, home).Backup(t.Context(), backup.Path))
+	check(t, os.Chmod(backup.Path, 0o444))
+	check(t, copyStore(t, backup, restored, false))
+	if diff := cmp.Diff(dump(t, home), dump(t, restored)); diff != "" {
+		t.Error(diff)
+	}
+	beside, _ := filepath.Glob(backup.Path + "?*")
+	if info, _ := os.Stat(backup.Path); info.Mode().Perm() != 0o444 || beside != nil {
+		t.Errorf("the backup has mode %v, and %v beside it", info.Mode(), beside)
+	}
+}
+
 func TestBackupWhileWritingIsConsistent(t *testing.T) {
 	opts := inFile(t)
 	writer, backer := storetest.Open(t, opts), storetest.Open(t, opts)

@@ -66,6 +66,15 @@ func (d sqlite) foreign(ctx context.Context) bool {
 	return others || errors.Is(err, sqlite3.NOTADB)
 }
 
+// isBackup reports whether the file stands alone, as one that no magpie has opened there does.
+func (d sqlite) isBackup() bool {
+	exists := func(suffix string) bool {
+		_, err := os.Stat(d.path + suffix)
+		return err == nil
+	}
+	return exists("") && !exists("-lock") && !exists("-wal")
+}
+
 // SQLiteURI is the "file:" URI of path, to which parameters can be added after "?".
 func SQLiteURI(path string) string {
 	return "file:" + strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(filepath.ToSlash(path))
