@@ -159,6 +159,11 @@ func walk(name string, value any, visit func(name, text string)) {
 	switch value := value.(type) {
 	case string:
 		visit(name, value)
+		// Tools take JSON inside a string too, where an escape could hide an address.
+		var inner any
+		if kind := jsontext.Value(value).Kind(); (kind == '{' || kind == '[') && tool.Unmarshal([]byte(value), &inner) == nil {
+			walk(name, inner, visit)
+		}
 	case []any:
 		for _, item := range value {
 			walk(name, item, visit)
