@@ -122,17 +122,18 @@ func (l Library) expand(ctx context.Context, m Message) (Message, error) {
 		} else if !strings.Contains(uri, "://") {
 			continue // a person, more likely
 		}
-		if err := l.read(ctx, &m, uri); err != nil {
+		// The model can fetch a web page that is no server's resource.
+		if err := l.read(ctx, &m, uri); err != nil && !strings.HasPrefix(uri, "http") {
 			return m, fmt.Errorf("cannot attach %s: %w", uri, err)
 		}
 	}
-	command, rest, _ := strings.Cut(m.Text, " ")
+	command := regexp.MustCompile(`^[^\s　]*`).FindString(m.Text)
 	name, isCommand := strings.CutPrefix(command, "/")
 	prompts := l.prompts()
 	switch i := slices.IndexFunc(prompts, func(p tool.Prompt) bool { return p.Name == name }); {
 	case isCommand && i >= 0:
-		return l.fill(ctx, m, prompts[i], rest)
-	case isCommand && !strings.ContainsAny(name, "/.\n"): // those make it a path
+		return l.fill(ctx, m, prompts[i], m.Text[len(command):])
+	case regexp.MustCompile(`^/[\pL\d_-]+$`).MatchString(command): // and not a path, or a comment in code
 		return m, tool.Errorf(tool.NotFound, "there is no command %s; see /help and /prompts", command)
 	}
 	return m, nil
