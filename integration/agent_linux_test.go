@@ -104,4 +104,30 @@ func TestAgentChatOnATerminal(t *testing.T) {
 	s.after("Allow it?", "y\r")
 	s.after("删好了", "")
 	w.wantDeleted(true)
+
+	model.Add(llmtest.Say("一条消息"))
+	s.after("> ", "看：\x1b[200~a {\r\tb\r}\r/new\x1b[201~\r")
+	s.after("一条消息", "")
+	if got := model.Requests()[7].Last().Text; !strings.HasSuffix(got, "看：a {\n\tb\n}\n/new") {
+		t.Errorf("of a paste, the model got %q", got)
+	}
+
+	w.write("files/old.txt", "old")
+	model.Add(erase, llmtest.Say("还是没删"))
+	s.after("> ", "删掉它\ry") // nor is one that is half typed
+	s.after("Allow it?", "\r")
+	s.after("还是没删", "")
+	w.wantDeleted(false)
+}
+
+func TestAgentQuestionOnATerminalExpires(t *testing.T) {
+	t.Parallel()
+	model := llmtest.New(t, llmtest.Call("fs_delete", `{"path":"old.txt"}`), llmtest.Say("没有删"), llmtest.Say("还在"))
+	w := newAgentWorld(t, "agent: {approval_timeout: 1}\nllm: {base_url: %q, model: m}", model.URL)
+	s := w.chat()
+	s.after("> ", "删掉它\r")
+	s.after("did not answer", "")
+	s.after("> ", "y\r")
+	s.after("还在", "")
+	w.wantDeleted(false)
 }

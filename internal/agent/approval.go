@@ -81,8 +81,6 @@ func NewApprovals(st *store.Store, timeout time.Duration) *Approvals {
 // No answer in time is an error, and means no.
 func (a *Approvals) Ask(ctx context.Context, q Approval, show func(Approval)) (bool, error) {
 	q.ID, q.Expires = rand.Text(), time.Now().Add(a.timeout)
-	hints, unsubscribe := a.store.Subscribe(store.ApprovalsTopic)
-	defer unsubscribe()
 	body, err := tool.Marshal(q)
 	if err == nil {
 		err = a.store.AddApproval(ctx, q.ID, string(body), q.Expires)
@@ -98,6 +96,13 @@ func (a *Approvals) Ask(ctx context.Context, q Approval, show func(Approval)) (b
 	if show != nil {
 		show(q)
 	}
+	return a.Await(ctx, q)
+}
+
+// Await waits for the answer to an open question, as [Approvals.Ask] does.
+func (a *Approvals) Await(ctx context.Context, q Approval) (bool, error) {
+	hints, unsubscribe := a.store.Subscribe(store.ApprovalsTopic)
+	defer unsubscribe()
 	for {
 		// A failed read is tried again: the database may be back before the question expires.
 		if allow, answered, _ := a.store.ApprovalAnswer(ctx, q.ID); answered {

@@ -126,11 +126,17 @@ func (c *Chat) send(ctx context.Context, m Message, stream bool) (string, error)
 
 // approve puts a question to the owner, and reports whether the turn should go on.
 func (c *Chat) approve(ctx context.Context, q agent.Approval) bool {
-	typed, err := c.Keyboard.answer(func() {
+	open, settled := context.WithCancel(ctx)
+	defer settled()
+	go func() { // it may expire, or be answered in the console
+		defer settled()
+		_, _ = c.Agent().Await(open, q)
+	}()
+	typed, err := c.Keyboard.answer(open, func() {
 		c.note(fmt.Sprintf("This call %s:\n  %s\nAllow it? [y/N]", q.Reason, q.Call()))
 	})
 	if err != nil {
-		return false
+		return errors.Is(err, context.Canceled)
 	}
 	allow, _ := agent.ParseAnswer(typed)
 	if err := c.Agent().Decide(ctx, q.ID, allow); err != nil {
