@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json/jsontext"
 	"slices"
 	"strings"
@@ -18,28 +19,19 @@ type field struct {
 	Words bool
 	// Long is set for what usually takes several lines.
 	Long bool
-	// Hint is the default.
+	// Hint is the default, or else the outline of an object.
 	Hint string
 }
 
 func fieldsOf(t tool.Tool) []field {
-	var schema struct {
-		Properties map[string]jsontext.Value `json:"properties"`
-	}
+	var schema shape
 	_ = tool.Unmarshal(t.Schema, &schema) // then there are no arguments either
 	var fields []field
 	for _, arg := range t.Arguments() {
-		var list struct {
-			Items struct {
-				Type string `json:"type"`
-			} `json:"items"`
-		}
-		f := field{Argument: arg, Hint: string(arg.Default)}
-		f.Words = tool.Unmarshal(schema.Properties[arg.Name], &list) == nil && list.Items.Type == "string"
+		part := schema.resolve(schema.Properties[arg.Name], 0)
+		arg.Type, arg.Enum = cmp.Or(arg.Type, part.kind()), part.options()
+		f := field{Argument: arg, Hint: cmp.Or(shown(arg.Default), part.outline()), Words: schema.resolve(part.Items, 0).kind() == "string"}
 		f.Long = arg.Type == "object" || arg.Type == "array" && !f.Words || slices.Contains([]string{"content", "text", "body", "sql", "code"}, arg.Name)
-		if arg.Default.Kind() == '"' {
-			_ = tool.Unmarshal(arg.Default, &f.Hint)
-		}
 		if arg.Type == "boolean" {
 			f.Enum = []string{"true", "false"}
 		}
