@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"magpie/internal/llm"
@@ -53,6 +54,7 @@ type Agent struct {
 	store   *store.Store
 	opts    Options
 	ranker  toolRanker
+	trial   atomic.Pointer[Trial]
 
 	mu   sync.Mutex // guards open, and users in each of its values
 	open map[string]*conversation
@@ -122,6 +124,18 @@ func (a *Agent) Turn(ctx context.Context, in Input) (string, error) {
 	return t.run(ctx)
 }
 
+// Trial is how a request to the model went.
+type Trial struct {
+	At      time.Time
+	Failure error
+}
+
+// LastTrial returns the newest request of any conversation, or nil.
+func (a *Agent) LastTrial() *Trial { return a.trial.Load() }
+
+// NoteTrial records how a request to the model has just gone.
+func (a *Agent) NoteTrial(failure error) { a.trial.Store(&Trial{time.Now(), failure}) }
+
 // Reset starts the conversation afresh, and deletes what was said in it.
 func (a *Agent) Reset(ctx context.Context, conversation string) error {
 	return a.store.ResetConversation(ctx, conversation)
@@ -133,9 +147,11 @@ func (a *Agent) History(ctx context.Context, name string) ([]llm.Message, error)
 	if err := conv.load(ctx, a.opts.ContextTokens); err != nil {
 		return nil, err
 	}
-	messages := make([]llm.Message, len(conv.entries))
-	for i, e := range conv.entries {
-		messages[i] = e.Message
+	var messages []llm.Message
+	for _, e := range conv.entries {
+		if e.Text != unfinished {
+			messages = append(messages, e.Message)
+		}
 	}
 	return messages, nil
 }

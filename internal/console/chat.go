@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -79,8 +78,7 @@ type update struct {
 
 // send streams one turn, which stops if the browser leaves.
 func (c *Console) send(v *visit) error {
-	cfg := c.Config()
-	if cfg.LLM.Model == "" {
+	if c.Config().LLM.Model == "" {
 		return tool.Errorf(tool.Disabled, "%s", v.say("No model is set up.", "还没有配置模型。"))
 	}
 	updates := make(chan update)
@@ -108,9 +106,6 @@ func (c *Console) send(v *visit) error {
 	defer streaming.Wait()
 	defer close(updates)
 	_, err := c.Assistant().Turn(v.Context(), agent.Input{Conversation: via, Caller: owner(), Text: v.field("text"), On: follow})
-	if modelsOwn := []tool.Code{"", tool.Unavailable, tool.Timeout, tool.Denied}; v.Context().Err() == nil && slices.Contains(modelsOwn, tool.CodeOf(err)) {
-		c.noteModel(cfg, err)
-	}
 	if err != nil {
 		element("problem", v.problem(err))
 	}

@@ -68,7 +68,6 @@ type Console struct {
 	Options
 	handler   http.Handler
 	templates map[language]func() *template.Template
-	lastAsked atomic.Pointer[modelTrial]
 	lastTally atomic.Pointer[tally]
 }
 

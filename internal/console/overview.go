@@ -3,15 +3,14 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
-	"magpie/internal/config"
 	"magpie/internal/kb"
 	"magpie/internal/store"
-	"magpie/internal/tool"
 )
 
 // Host is a program that can use magpie.
@@ -98,29 +97,23 @@ func (c *Console) revealEntry(v *visit) error {
 	return v.fragment("entry", entry)
 }
 
-// modelTrial is how the last request to the model went. Asking costs money, so no page does it unbidden.
-type modelTrial struct {
-	settings *config.Config
-	at       time.Time
-	failure  string
-}
-
+// modelPart goes by the last request. Asking costs money, so no page does it unbidden.
 func (c *Console) modelPart(v *visit) part {
 	cfg := c.Config()
 	p := part{Icon: "chat", Name: v.say("Model", "模型"), Link: "chat", Detail: cfg.LLM.Model}
 	if address, err := url.Parse(cfg.LLM.BaseURL); err == nil && cfg.LLM.Model != "" {
 		p.Detail += " · " + address.Host
 	}
-	switch trial := c.lastAsked.Load(); {
+	switch trial := c.Assistant().LastTrial(); {
 	case cfg.LLM.Model == "":
 		p.health = health{Tone: quiet, State: v.say("Not set up", "未配置"), Fix: v.say("Chat and answers in groups need one.", "对话和群聊回复需要模型。")}
-	case trial == nil || trial.settings != cfg:
+	case trial == nil:
 		p.health = health{Tone: quiet, State: v.say("Not tried yet", "尚未检测")}
-	case trial.failure != "":
-		p.health = health{bad, v.say("Failed", "请求失败"), trial.failure, v.say("Check llm.base_url, llm.api_key and llm.model.", "请检查 llm.base_url、llm.api_key 和 llm.model。")}
+	case trial.Failure != nil:
+		p.health = health{bad, v.say("Failed", "请求失败"), c.Redact(trial.Failure.Error()), v.say("Check llm.base_url, llm.api_key and llm.model.", "请检查 llm.base_url、llm.api_key 和 llm.model。")}
 	default:
 		p.health = health{Tone: good, State: v.say("Answering", "正常")}
-		p.Detail = cfg.LLM.Model + " · " + v.when(trial.at, time.Now(), cfg.Location)
+		p.Detail = cfg.LLM.Model + " · " + v.when(trial.At, time.Now(), cfg.Location)
 	}
 	return p
 }
@@ -172,7 +165,7 @@ func (c *Console) check(v *visit) error {
 		Topic, Detail string
 	}
 	var rows []row
-	cfg := c.Config()
+	assistant := c.Assistant() // one that a reload brings meanwhile has other settings
 	for _, f := range c.Doctor(v.Context()) {
 		h := map[string]health{
 			"ok": {Tone: good, State: v.say("Fine", "正常")}, "off": {Tone: quiet, State: v.say("Off", "未启用")},
@@ -181,20 +174,12 @@ func (c *Console) check(v *visit) error {
 		h.Fix = f.Fix
 		rows = append(rows, row{h, v.topic(f.Topic), f.Detail})
 		if f.Topic == "model" && h.Tone == good {
-			c.noteModel(cfg, nil)
+			assistant.NoteTrial(nil)
 		} else if f.Topic == "model" && h.Tone == bad && v.Context().Err() == nil {
-			c.noteModel(cfg, tool.Errorf(tool.Unavailable, "%s", f.Detail))
+			assistant.NoteTrial(errors.New(f.Detail))
 		}
 	}
 	return v.fragment("findings", rows)
-}
-
-func (c *Console) noteModel(settings *config.Config, failure error) {
-	trial := &modelTrial{settings: settings, at: time.Now()}
-	if failure != nil {
-		trial.failure = c.Redact(failure.Error())
-	}
-	c.lastAsked.Store(trial)
 }
 
 func (l language) topic(topic string) string {

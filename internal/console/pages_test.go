@@ -68,6 +68,23 @@ func TestTheCheckGivesTheModelsHealth(t *testing.T) {
 	s.get("/").ok("Answering")
 }
 
+func TestAFailureOnQQShowsInTheModelsHealth(t *testing.T) {
+	napcat, model := onebottest.New(t), llmtest.New(t, llmtest.Fail(http.StatusPaymentRequired, "Insufficient Balance"))
+	s := start(t, "llm: {base_url: %q, model: m}\nagent: {kind: builtin}\nqq: {url: %s, token: %s, allowed_senders: [%d]}", model.URL, napcat.WSURL(), onebottest.Token, onebottest.Owner)
+	s.await("/qq", "Online")
+	napcat.Say(onebottest.Owner, "hello")
+	s.await("/", "Insufficient Balance")
+	s.with("Accept-Language", "zh").get("/qq").ok("由 magpie 的助手接收")
+}
+
+func TestChatShowsOnlyWhatWasSaid(t *testing.T) {
+	model := llmtest.New(t, llmtest.Fail(http.StatusUnauthorized, "bad key"), llmtest.Say("hello"))
+	s := start(t, "llm: {base_url: %q, model: m}", model.URL)
+	s.post("/chat/send", "text", "first").ok("bad key")
+	s.post("/chat/send", "text", "second").ok()
+	s.get("/chat").ok("first", "second", "hello").lacks("I was stopped")
+}
+
 func TestAToolsFormBecomesTypedArguments(t *testing.T) {
 	upstream := consoletest.Upstream(markup, "echo")
 	t.Cleanup(upstream.Close)

@@ -23,7 +23,9 @@ type qqPage struct {
 	Off     bool
 	File    string
 	Summary inbox.Summary
-	Queued  int64
+	// OwnAgent is set if magpie itself holds the inbox.
+	OwnAgent bool
+	Queued   int64
 
 	Messages   []message
 	Older      string
@@ -117,6 +119,7 @@ func (c *Console) qq(v *visit) (err error) {
 	if p.Summary, err = qq.Inbox.Summary(ctx); err != nil {
 		return err
 	}
+	p.OwnAgent = p.Summary.Holder == inbox.OwnAgent
 	if p.Queued, err = qq.Queued(ctx); err != nil {
 		return err
 	}

@@ -186,7 +186,7 @@ func (d *Desk) LastDelivered(ctx context.Context, h Host) (Message, error) {
 	}
 	holder := h.holder()
 	// An agent that magpie itself wakes answers through a host that never waits.
-	if lease, held, _ := d.inbox.store.Holder(ctx, leaseName); held && describe(lease) == ownAgent {
+	if lease, held, _ := d.inbox.store.Holder(ctx, leaseName); held && describe(lease) == OwnAgent {
 		holder = lease.Holder
 	}
 	row, found, err := d.inbox.store.LastQQDelivery(ctx, holder)

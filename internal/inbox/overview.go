@@ -49,14 +49,15 @@ func (in *Inbox) Summary(ctx context.Context) (s Summary, err error) {
 	return s, err
 }
 
-const ownAgent = "magpie's own agent"
+// OwnAgent is the holder when agent.kind has magpie hand the messages on.
+const OwnAgent = "magpie's own agent"
 
 // describe names a holder without its session's id. See [Host.holder].
 func describe(lease store.Lease) string {
 	if label, _, isHost := strings.Cut(lease.Holder, "#"); isHost {
 		return label
 	}
-	return ownAgent
+	return OwnAgent
 }
 
 // List returns messages newest first, from below an id if that is not zero.
