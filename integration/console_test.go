@@ -196,6 +196,8 @@ func TestConsoleInABrowser(t *testing.T) {
 		b.click("#uploads li:last-child button")
 		b.see("#uploads li:last-child", "Learnt")
 		b.see(".memories", "onerror")
+		b.do(chromedp.SetUploadFiles(chromedp.CSS("[type=file]"), []string{t.TempDir()}))
+		b.see("#uploads li:last-child", "This is a folder")
 		b.do(chromedp.KeyEvent(kb.Escape))
 		b.write("[type=search]", "筑巢"+kb.Enter)
 		b.see(".memories mark", "筑巢")

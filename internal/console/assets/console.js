@@ -253,6 +253,8 @@ addEventListener("hashchange", useFragment);
 addEventListener("pageshow", (event) => event.persisted && refresh());
 addEventListener("DOMContentLoaded", () => {
   useFragment();
+  const chosen = document.querySelector(".master nav [aria-current]");
+  if (chosen) chosen.parentElement.scrollTop = chosen.getBoundingClientRect().top - innerHeight / 2;
   complete();
   keepFresh();
 });

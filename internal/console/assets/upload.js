@@ -17,6 +17,11 @@ function transmit(file, query, progress) {
   });
 }
 
+// A browser reports a folder that it cannot send just as it does a lost connection.
+function unsent(file) {
+  return file.arrayBuffer().then(offline, () => element("div", "problem", byId("upload").querySelector("form").dataset.unreadable));
+}
+
 function enqueue(file, query, row) {
   const [progress, replace, output] = ["progress", "button", "output"].map((name) => row.querySelector(name));
   [progress.hidden, replace.hidden] = [false, true];
@@ -24,7 +29,7 @@ function enqueue(file, query, row) {
   unfinished++;
   uploads = uploads.then(async () => {
     const sent = await transmit(file, query, progress);
-    output.replaceChildren(sent.status ? answerOf(sent.status, sent.getResponseHeader("Content-Type"), sent.responseText) : offline());
+    output.replaceChildren(sent.status ? answerOf(sent.status, sent.getResponseHeader("Content-Type"), sent.responseText) : await unsent(file));
     [progress.hidden, replace.hidden] = [true, sent.status !== 409];
     replace.onclick = () => enqueue(file, `${query}&replace=1`, row);
     if (--unfinished === 0) refresh();
