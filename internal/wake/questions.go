@@ -60,6 +60,8 @@ func (s *run) putQuestions(ctx context.Context) {
 	for _, c := range s.chats {
 		if !slices.ContainsFunc(open, func(q agent.Approval) bool { return q.ID == c.question.ID }) {
 			c.question = agent.Approval{}
+		} else if !s.hasLeft(ctx, c.question) {
+			c.asked = c.now()
 		}
 	}
 	for _, q := range open {
@@ -70,7 +72,8 @@ func (s *run) putQuestions(ctx context.Context) {
 			to, _ = lastSender(ctx, s.Store, s.Owners())
 		}
 		if to != 0 && s.chat(to).question.ID == "" && !s.isPut(q) && s.put(ctx, to, q) {
-			s.chat(to).question = q
+			c := s.chat(to)
+			c.question, c.asked = q, c.now()
 		}
 	}
 }
@@ -120,15 +123,18 @@ func inChinese(reason agent.Reason) string {
 	return "需要你批准"
 }
 
-// answers takes a message as the answer to the open question, and reports whether it was only
-// that. Other words decline, and go on to the agent. Nothing counts until the question has left.
-func (s *run) answers(ctx context.Context, c *chat, m inbox.Message) bool {
-	if c.question.ID == "" || m.Redelivered {
-		return false
-	}
-	parts, _ := s.Store.QQLetterParts(ctx, questionKey(c.question))
+func (s *run) hasLeft(ctx context.Context, q agent.Approval) bool {
+	parts, _ := s.Store.QQLetterParts(ctx, questionKey(q))
 	unseen := func(part store.QQAction) bool { return part.State == store.QQQueued || part.State == store.QQFailed }
-	if len(parts) == 0 || slices.ContainsFunc(parts, unseen) {
+	return len(parts) > 0 && !slices.ContainsFunc(parts, unseen)
+}
+
+// answers takes a message as the answer to the open question, and reports whether it was only
+// that. Other words decline, and go on to the agent. Nothing counts that was written before the
+// question left: after a gap in the link, a yes to an earlier one can arrive with this one open.
+func (s *run) answers(ctx context.Context, c *chat, m inbox.Message) bool {
+	const rounding = 2 * time.Second // QQ's times are whole seconds
+	if c.question.ID == "" || m.Redelivered || c.asked.Sub(m.Time) > rounding || !s.hasLeft(ctx, c.question) {
 		return false
 	}
 	allow, isAnswer := agent.ParseAnswer(m.Text)

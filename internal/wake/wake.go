@@ -70,7 +70,14 @@ type chat struct {
 	since time.Time
 	// question is the one that has been put to the sender, if its ID is set.
 	question agent.Approval
+	// asked is a time, by QQ's clock, before which the sender cannot have seen the question.
+	asked time.Time
+	// said is the time on the sender's last message, which came in at heard.
+	said, heard time.Time
 }
+
+// now is the earliest that it can be by QQ's clock, which need not agree with ours.
+func (c *chat) now() time.Time { return c.said.Add(time.Since(c.heard)) }
 
 // maxQueue bounds the messages of one sender that wait in memory.
 const maxQueue = 1000
@@ -148,6 +155,7 @@ func (s *run) route(ctx context.Context, m inbox.Message) {
 		s.last = m.Sender
 	}
 	c := s.chat(m.Sender)
+	c.said, c.heard = m.Time, time.Now()
 	switch word := command(m); {
 	case m.Redelivered && s.replied(ctx, m):
 		s.finish(ctx, m, "")

@@ -30,6 +30,8 @@ type rig struct {
 	inbox *inbox.Inbox
 	link  store.Lease
 	said  onebot.ID
+	// skew is added to the time of each message.
+	skew time.Duration
 	// stop ends the router as a crash would: what is under way is left as it is.
 	stop func()
 }
@@ -63,7 +65,7 @@ func (r *rig) run(job func(context.Context)) {
 
 func (r *rig) say(sender onebot.ID, text string, attachments ...inbox.Attachment) {
 	r.said++
-	m := inbox.Message{MessageID: r.said, Sender: sender, Time: time.Now(), Text: text, Attachments: attachments}
+	m := inbox.Message{MessageID: r.said, Sender: sender, Time: time.Now().Add(r.skew), Text: text, Attachments: attachments}
 	if err := r.inbox.Add(r.t.Context(), r.link, inbox.Arrival{Message: m}); err != nil {
 		r.t.Fatal(err)
 	}
@@ -163,6 +165,22 @@ func TestOnlyTheAskersOwnYesApproves(t *testing.T) {
 	r.hear(ann, "erased")
 	r.hear(ann, "y")
 	r.settled()
+}
+
+func TestAYesThatArrivesLateDoesNotApproveANewerQuestion(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.builtin(eraser(t), func(context.Context) {})
+	r.skew = -time.Hour // our clock is wrong, which must not matter
+	r.say(ann, "erase")
+	r.hear(ann, "erase")
+	r.skew -= time.Minute
+	r.say(ann, "y")
+	r.skew += time.Minute
+	r.say(ann, "/status")
+	r.hear(ann, "等你批准 erase")
+	r.say(ann, "y")
+	r.hear(ann, "erased")
 }
 
 func TestCommandsAndFailures(t *testing.T) {
