@@ -54,7 +54,7 @@ func serve(t *testing.T, file string) *site {
 	go func() {
 		stopped <- a.Run(t.Context(), func(ctx context.Context) error { return a.ServePort(ctx, listener) })
 	}()
-	t.Cleanup(func() { _ = <-stopped })
+	t.Cleanup(func() { check(t, <-stopped) })
 	return (&site{App: a, t: t, file: file, url: "http://" + listener.Addr().String()}).stranger()
 }
 
