@@ -6,6 +6,7 @@ import (
 	"encoding/json/jsontext"
 	"errors"
 	"io"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,8 @@ var errInputEnded = errors.New("end of input")
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, caller func() tool.Caller) error {
 	lines := mcpwire.Lines(in, maxMessage)
 	return s.serveStream(ctx, caller, mcpwire.LineWriter(out), func() ([]byte, error) {
+		// A read of stdin keeps its thread, so the request just read would wait for another to wake.
+		runtime.Gosched()
 		line, err := lines()
 		if errors.Is(err, io.EOF) {
 			return nil, errInputEnded
