@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	simd "github.com/segmentio/asm/utf8"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/simplifiedchinese"
@@ -40,7 +41,7 @@ func (d Decoder) Decode(data []byte, named string) (string, error) {
 
 // Choose returns the encoding in which [Decoder.Decode] reads data.
 func (d Decoder) Choose(data []byte, named string) (Encoding, error) {
-	return d.choose(data, named, utf8.Valid(data))
+	return d.choose(data, named, simd.Valid(data))
 }
 
 // ChooseAt is Choose for content too large to hold. It reads r through buf.
@@ -58,7 +59,7 @@ func (d Decoder) ChooseAt(r io.ReaderAt, named string, buf []byte) (Encoding, er
 		if !atEnd {
 			n = WholeRunes(buf[:n])
 		}
-		if valid := utf8.Valid(buf[:n]); !valid || atEnd {
+		if valid := simd.Valid(buf[:n]); !valid || atEnd {
 			return d.choose(head, named, valid)
 		}
 		offset += int64(n)

@@ -3,6 +3,7 @@ package tool
 import (
 	"encoding/json/jsontext"
 	"fmt"
+	"slices"
 )
 
 // Block is one item of a result's content, in MCP's wire form.
@@ -28,6 +29,14 @@ type Pictures struct {
 
 func (p Pictures) pictures() []Block { return p.Images }
 
+// Long, embedded in a tool's output beside other fields, is its last member "content".
+// A text of megabytes is encoded several times faster there than in a field.
+type Long struct {
+	Content string `json:"-"`
+}
+
+func (l Long) long() string { return l.Content }
+
 // Result is what a call returns: Content from a built-in tool, or Raw from an upstream.
 type Result struct {
 	Content []Block
@@ -48,16 +57,15 @@ func Failure(err *Error) Result {
 }
 
 func success(out any, envelope bool) (Result, error) {
-	body := out
-	if envelope {
-		body = struct {
-			OK   bool `json:"ok"`
-			Data any  `json:"data"`
-		}{true, out}
-	}
-	encoded, err := Marshal(body)
+	encoded, err := Marshal(out)
 	if err != nil {
 		return Result{}, fmt.Errorf("encode result: %w", err)
+	}
+	if l, ok := out.(interface{ long() string }); ok {
+		encoded = append(appendQuoted(append(encoded[:len(encoded)-1], `,"content":`...), l.long()), '}')
+	}
+	if envelope {
+		encoded = slices.Concat([]byte(`{"ok":true,"data":`), encoded, []byte("}"))
 	}
 	content := []Block{Text(string(encoded))}
 	if p, ok := out.(interface{ pictures() []Block }); ok {
@@ -73,10 +81,7 @@ func (r Result) Wire() jsontext.Value {
 	}
 	// Nearly every result is one text, and this spares it reflection and a growing buffer.
 	if len(r.Content) == 1 && r.Content[0].Type == "text" && !r.IsError {
-		text := r.Content[0].Text
-		wire := append(make([]byte, 0, len(text)+len(text)/4+64), `{"content":[{"type":"text","text":`...)
-		wire, _ = jsontext.AppendQuote(wire, text) // invalid UTF-8 is replaced
-		return append(wire, "}]}"...)
+		return append(appendQuoted([]byte(`{"content":[{"type":"text","text":`), r.Content[0].Text), "}]}"...)
 	}
 	return mustMarshal(struct {
 		Content []Block `json:"content"`

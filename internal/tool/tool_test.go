@@ -160,3 +160,32 @@ func TestOptionalArgumentsKeepTheirType(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestLongTextsAreEncodedAsAnyOther(t *testing.T) {
+	type long struct {
+		Path string `json:"path"`
+		tool.Long
+	}
+	type plain struct {
+		Path    string `json:"path"`
+		Content string `json:"content"`
+	}
+	piece := rapid.OneOf(
+		rapid.String(),
+		rapid.SampledFrom([]string{`"`, `\`, "\n", " ", "!", "#", "]", "喜鹊", "plain ASCII", "\u2028"}),
+		rapid.Map(rapid.Byte(), func(b byte) string { return string([]byte{b}) }),
+	)
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), "")
+		result, err := tool.New(tool.Spec{}, func(context.Context, struct{}) (long, error) {
+			return long{"a", tool.Long{Content: text}}, nil
+		}).Run(t.Context(), tool.Call{})
+		if want, _ := tool.Marshal(plain{"a", text}); err != nil || result.Content[0].Text != string(want) {
+			t.Fatalf("got %+v, %v; want %s", result, err, want)
+		}
+		quoted, _ := jsontext.AppendQuote(nil, text)
+		if got := (tool.Result{Content: []tool.Block{tool.Text(text)}}).Wire(); string(got) != `{"content":[{"type":"text","text":`+string(quoted)+`}]}` {
+			t.Fatalf("got %s, want the text as %s", got, quoted)
+		}
+	})
+}

@@ -38,7 +38,7 @@ type readOut struct {
 	Truncated  bool   `json:"truncated"`
 	Note       string `json:"note,omitempty"`
 	Warning    string `json:"warning,omitempty"`
-	Content    string `json:"content"`
+	tool.Long
 }
 
 type imageOut struct {

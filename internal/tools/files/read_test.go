@@ -15,7 +15,12 @@ import (
 	"magpie/internal/tool"
 )
 
-func (f fixture) page(a args) (out readOut) {
+type shownPage struct {
+	readOut
+	Content string `json:"content"`
+}
+
+func (f fixture) page(a args) (out shownPage) {
 	f.T.Helper()
 	f.Into(&out, "fs_read", a)
 	return out
