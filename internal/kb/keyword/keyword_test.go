@@ -69,6 +69,8 @@ func TestMatchedTellsAnAnswerFromChance(t *testing.T) {
 		{"今天天气怎么样", "明天是我的生日", 0.01, 0.2},
 		{"When is Alice's birthday?", "Alice was born in June", 0.5, 0.5},
 		{"天气", "每天都有力气。" + strings.Repeat("别的话。", 150), 0.01, 0.2},
+		{"my to-do", "TODO: buy milk", 1, 1},
+		{"to-do list", "a list of birds", 0.5, 0.5},
 		{"", "anything", 0, 0},
 	} {
 		if got := Parse(c.query).Matched(Text{Body: c.text}); got < c.low || got > c.high {

@@ -61,6 +61,9 @@ func (s *scanner) query(keep func(token) bool) Query {
 				weight += 0.75 * q.Terms[j].Weight
 			}
 		}
+		if weight == 0 { // its words were all left out, as in "to-do", so it is the word
+			q.Terms[i].kind, weight = word, 1
+		}
 		q.Terms[i].Weight = max(q.Terms[i].Weight, weight, 0.25)
 	}
 	return q
